@@ -1,0 +1,1 @@
+"""The site folder, and everything that reads or makes one. Nothing here imports torch."""

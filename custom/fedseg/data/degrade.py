@@ -1,0 +1,99 @@
+"""Simulated annotations: a site's full training masks made scarce, noisy or into scribbles, as in Zheng et al."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from fedseg.data.images import read_label, write_png
+from fedseg.data.site import UNLABELLED, Annotation, Frame, Site
+from fedseg.errors import FedsegError
+from fedseg.files import staged_folder
+
+PAPER_WIDTH = 1280
+PAPER_ITERATIONS = (15, 20)
+
+
+@dataclass(frozen=True)
+class Degradation:
+    """A random `share` of the training masks goes through `change`, or is dropped where that is None."""
+
+    annotation: Annotation
+    share: float
+    change: Callable[[np.ndarray, np.random.Generator], np.ndarray] | None = None
+
+
+def scarce(kept_share: float) -> Degradation:
+    return Degradation(Annotation.NONE, 1 - kept_share)
+
+
+def noisy(spoiled_share: float) -> Degradation:
+    return Degradation(Annotation.NOISY, spoiled_share, spoil)
+
+
+def scribble() -> Degradation:
+    return Degradation(Annotation.SCRIBBLE, 1, lambda mask, _: skeletons(mask))
+
+
+def spoil(mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Dilate or erode the instruments, at even odds, as far as the paper's 5x5 kernel would at its width."""
+    iterations = random.integers(*PAPER_ITERATIONS, endpoint=True)
+    radius = max(1, round(2 * iterations * mask.shape[1] / PAPER_WIDTH))
+    square = np.ones((2 * radius + 1,) * 2, np.uint8)
+    classes = np.where(mask == UNLABELLED, 0, mask).astype(np.uint8)
+    if random.random() < 0.5:
+        return np.where(mask == 0, cv2.dilate(classes, square), mask)
+    worn_away = (classes > 0) & (cv2.erode(classes, square) == 0)
+    return np.where(worn_away, 0, mask).astype(np.uint8)
+
+
+def skeletons(mask: np.ndarray) -> np.ndarray:
+    """The Zhang-Suen skeleton of every class, the background too."""
+    from skimage.morphology import skeletonize  # Slow to import, and most callers never draw a scribble.
+
+    strokes = np.full_like(mask, UNLABELLED)
+    for index in np.unique(mask[mask != UNLABELLED]):
+        strokes[skeletonize(mask == index, method="zhang")] = index
+    return strokes
+
+
+def degrade_site(site: Site, out: Path, degradation: Degradation, seed: int) -> Site:
+    """Copy `site` to `out` with its full training masks degraded. Validation and test labels stay as they are."""
+    full = [frame for frame in site.splits["training"] if frame.annotation is Annotation.FULL]
+    if not full:
+        raise FedsegError(f"{site.folder} has no full training masks to degrade. Start from the site as imported.")
+    random = np.random.default_rng(seed)
+    count = round(degradation.share * len(full))
+    if degradation.change is None and degradation.share < 1:
+        count = min(count, len(full) - 1)  # A small share of a small site still keeps one mask.
+    chosen = {full[index].image for index in random.permutation(len(full))[:count]}
+
+    with staged_folder(out) as stage:
+
+        def copied(frame: Frame) -> Frame:
+            for path in filter(None, (frame.image, frame.label)):
+                (stage / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(site.folder / path, stage / path)
+            return frame
+
+        def degraded(frame: Frame) -> Frame:
+            if frame.annotation is not Annotation.FULL:
+                return copied(frame)
+            marked = frame.model_copy(update={"annotation": degradation.annotation})
+            if degradation.change is None:
+                return copied(marked.model_copy(update={"label": None}) if frame.image in chosen else frame)
+            copied(marked)  # Untouched masks are marked too: a learner is never told which were spoiled.
+            if frame.image in chosen:
+                path = stage / str(frame.label)
+                write_png(path, degradation.change(read_label(path), random))
+            return marked
+
+        splits = {
+            split: [degraded(frame) if split == "training" else copied(frame) for frame in frames]
+            for split, frames in site.splits.items()
+        }
+        replace(site, folder=stage, splits=splits).write_datalist()
+    return replace(site, folder=out, splits=splits)

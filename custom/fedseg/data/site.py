@@ -1,0 +1,127 @@
+"""The site folder: `datalist.json`, and the frames and labels that it lists."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path, PurePosixPath
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
+
+from fedseg.errors import FedsegError, refuse_if_any, validation_problems
+from fedseg.files import read_json, write_json
+
+FORMAT = 1
+DATALIST = "datalist.json"
+SPLITS = ("training", "validation", "test")
+UNLABELLED = 255
+
+
+class Annotation(StrEnum):
+    FULL = "full"
+    NONE = "none"
+    NOISY = "noisy"
+    SCRIBBLE = "scribble"
+    POINT = "point"
+    BOX = "box"
+
+    @property
+    def is_sparse(self) -> bool:
+        return self in (Annotation.SCRIBBLE, Annotation.POINT)
+
+
+class Frame(BaseModel):
+    """One entry of a split. Paths are relative to the site folder; keys of the user's own are kept."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+    image: str
+    label: str | None = None
+    annotation: Annotation
+    group: str | None = None
+    source: str | None = None
+    boxes: tuple[tuple[int, int, int, int, int], ...] | None = None
+
+    @field_validator("image", "label")
+    @classmethod
+    def _stays_inside(cls, path: str | None) -> str | None:
+        if path and (path.startswith("/") or ".." in PurePosixPath(path).parts):
+            raise ValueError(f"'{path}' leads outside the site folder. Give a path relative to {DATALIST}")
+        return path
+
+    @model_validator(mode="after")
+    def _label_fits_annotation(self) -> Self:
+        if self.annotation is not Annotation.NONE and not self.label:
+            raise ValueError(f"{self.image} is '{self.annotation}' but has no label. Add one, or mark it 'none'")
+        return self
+
+    @property
+    def is_labelled(self) -> bool:
+        return self.annotation is not Annotation.NONE
+
+
+class _Datalist(BaseModel):
+    labels: dict[int, str]
+    training: list[Frame]
+    validation: list[Frame] = []
+    test: list[Frame] = []
+    synthetic: bool = False
+
+    @field_validator("labels")
+    @classmethod
+    def _numbered_from_zero(cls, labels: dict[int, str]) -> dict[int, str]:
+        if sorted(labels) != list(range(len(labels))):
+            raise ValueError("number the classes 0, 1, 2 and so on, with the background as 0")
+        check_class_names(labels.values())
+        return labels
+
+
+@dataclass(frozen=True)
+class Site:
+    folder: Path
+    classes: tuple[str, ...]
+    splits: dict[str, list[Frame]]
+    synthetic: bool = False
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        path = folder / DATALIST
+        if not path.is_file():
+            raise FedsegError(f"{folder} is not a site folder: there is no {path}. Make one with `fedseg-prep`.")
+        content = read_json(path)
+        found = content.get("format") if isinstance(content, dict) else None
+        if found != FORMAT:
+            raise FedsegError(
+                f'{path} has "format": {found}, but this fedseg reads format {FORMAT}. '
+                "Upgrade fedseg if a newer one wrote it; otherwise import the frames again."
+            )
+        try:
+            datalist = _Datalist.model_validate(content)
+        except ValidationError as error:
+            refuse_if_any(f"{path} is not a valid data list:", validation_problems(error))
+        classes = tuple(name for _, name in sorted(datalist.labels.items()))
+        return cls(folder, classes, {split: getattr(datalist, split) for split in SPLITS}, datalist.synthetic)
+
+    def write_datalist(self) -> None:
+        content = {"format": FORMAT, "labels": dict(enumerate(self.classes)), "synthetic": self.synthetic}
+        for split in SPLITS:
+            content[split] = [frame.model_dump(mode="json", exclude_none=True) for frame in self.splits[split]]
+        write_json(self.folder / DATALIST, content)
+
+    @property
+    def frames(self) -> list[Frame]:
+        return [frame for split in SPLITS for frame in self.splits[split]]
+
+    def annotations(self, split: str) -> dict[Annotation, int]:
+        """How many frames of each kind a split holds."""
+        counts = Counter(frame.annotation for frame in self.splits[split])
+        return {kind: counts[kind] for kind in Annotation if counts[kind]}
+
+
+def check_class_names(names: Iterable[str]) -> None:
+    classes = list(names)
+    if not 2 <= len(classes) <= UNLABELLED:
+        raise ValueError(f"name between 2 and {UNLABELLED} classes, background first")
+    if len(set(classes)) < len(classes) or not all(name.strip() for name in classes):
+        raise ValueError("every class needs a name of its own")

@@ -1,0 +1,1 @@
+"""Outside formats in, site folder out: the `fedseg-prep` command."""
