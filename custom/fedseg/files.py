@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+import yaml
+
 from fedseg.errors import FedsegError
 
 
@@ -19,6 +21,27 @@ def read_json(path: Path) -> Any:
         raise FedsegError(f"Cannot read {path}: {error.strerror}.") from error
     except ValueError as error:
         raise FedsegError(f"{path} is not valid JSON: {error}. Mend it, and save it as UTF-8.") from error
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Leaves every value as text for pydantic to type: YAML's own rules read `no` as false and `010` as 8."""
+
+    def construct_scalar(self, node: Any) -> Any:
+        return None if node.style is None and node.value in ("", "~", "null") else node.value
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        for key, _ in node.value:
+            if keys.count(key.value) > 1:
+                raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+def parse_yaml(text: str | bytes, origin: str) -> Any:
+    try:
+        return yaml.load(text, _TextLoader)
+    except yaml.YAMLError as error:
+        raise FedsegError(f"{origin} is not valid YAML in UTF-8: {error}") from error
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -1,0 +1,82 @@
+"""A site's frames, decoded and resized once into a memory-mapped file, so that a site need not fit in memory."""
+
+import hashlib
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from fedseg.data.check import read_checked
+from fedseg.data.resize import Size, resize_frame, resize_label
+from fedseg.data.site import SPLITS, UNLABELLED, Frame, Site
+from fedseg.errors import FedsegError, refuse_if_any
+from fedseg.files import staged_folder
+
+_LAYOUT = 1  # Raise when decoding or resizing changes, so that older caches are rebuilt.
+
+
+@dataclass(frozen=True)
+class CachedSplit:
+    frames: list[Frame]
+    pixels: np.ndarray  # (N, H, W, 4) uint8: red, green, blue and the label, so that one flip turns them all.
+
+
+@dataclass(frozen=True)
+class CachedSite:
+    site: Site
+    splits: dict[str, CachedSplit]
+    digest: str  # Of the content: it survives copying the site folder, and not changing it.
+
+
+def cache_site(site: Site, size: Size, cache_root: Path) -> CachedSite:
+    """Open the site's cache, first building it if any file has changed. Building checks every frame and label."""
+    home = cache_root / _hash(str(site.folder.resolve()), size)
+    folder = home / _hash(_LAYOUT, site.classes, *(_stamp(site, frame) for frame in site.frames))
+    cache_root.mkdir(parents=True, exist_ok=True)
+    with FileLock(home.with_suffix(".lock")):
+        if not folder.exists():
+            shutil.rmtree(home, ignore_errors=True)
+            with staged_folder(folder) as stage:
+                _build(site, size, stage)
+        pixels = np.memmap(folder / "pixels", np.uint8, "r", shape=(len(site.frames), size[1], size[0], 4))
+        digest = _hash((folder / "digest").read_text(), [len(site.splits[split]) for split in SPLITS])
+    parts = np.split(pixels, np.cumsum([len(site.splits[split]) for split in SPLITS])[:-1])
+    splits = {split: CachedSplit(site.splits[split], part) for split, part in zip(SPLITS, parts, strict=True)}
+    return CachedSite(site, splits, digest)
+
+
+def _build(site: Site, size: Size, folder: Path) -> None:
+    digest = hashlib.sha256()
+    problems = []
+    with (folder / "pixels").open("wb") as file:
+        for frame in site.frames:
+            try:
+                content = _resized(site, frame, size).tobytes()
+            except FedsegError as error:
+                problems.append(str(error))
+                continue
+            file.write(content)
+            digest.update(frame.annotation.encode() + content)
+    refuse_if_any(f"{site.folder} has files that cannot be used:", problems)
+    (folder / "digest").write_text(digest.hexdigest())
+
+
+def _resized(site: Site, frame: Frame, size: Size) -> np.ndarray:
+    image, label = read_checked(site, frame)
+    pixels = np.full((size[1], size[0], 4), UNLABELLED, np.uint8)
+    pixels[..., :3] = resize_frame(image, size)
+    if label is not None:
+        pixels[..., 3] = resize_label(label, size, frame.annotation.is_sparse)
+    return pixels
+
+
+def _stamp(site: Site, frame: Frame) -> str:
+    paths = [site.folder / name for name in (frame.image, frame.label) if name]
+    stats = [path.stat() for path in paths if path.exists()]  # Building names the missing ones.
+    return repr((frame.image, frame.label, frame.annotation.value, [(s.st_size, s.st_ctime_ns) for s in stats]))
+
+
+def _hash(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]

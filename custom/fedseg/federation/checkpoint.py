@@ -1,0 +1,82 @@
+"""The server's whole memory of a run, in one file that is replaced atomically after every round."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import safetensors.numpy
+from pydantic import BaseModel
+
+from fedseg.errors import refuse_if_any
+from fedseg.federation.protocol import Checked
+from fedseg.files import write_atomically
+from fedseg.model_file import Weights, join_models, read_arrays, split_models
+from fedseg.plan import Plan
+from fedseg.results import RoundResult
+from fedseg.scores import Tally, pool
+
+FORMAT = "1"
+CHECKPOINT_FILE = "checkpoint.safetensors"
+
+
+class History(BaseModel):
+    plan: Plan
+    sites: list[str]
+    checked: dict[str, Checked] = {}
+    rounds: list[RoundResult] = []
+    best_round: int | None = None
+    best_validation: dict[str, Tally] = {}
+
+    @property
+    def accepted_rounds(self) -> dict[str, int]:
+        return {site: result.round for result in self.rounds for site in result.weights}
+
+
+@dataclass
+class Checkpoint:
+    history: History
+    models: dict[int, Weights]  # By round: the last aggregate, and the best if that is another.
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        path = folder / CHECKPOINT_FILE
+        if not path.exists():
+            return None
+        arrays, metadata = read_arrays(path, "checkpoint", FORMAT)
+        return cls(History.model_validate_json(metadata["history"]), split_models(arrays))
+
+    def write(self, folder: Path) -> None:
+        metadata = {"format": FORMAT, "history": self.history.model_dump_json()}
+        write_atomically(folder / CHECKPOINT_FILE, safetensors.numpy.save(join_models(self.models), metadata))
+
+    @property
+    def last_round(self) -> int:
+        return len(self.history.rounds)
+
+    def refuse_another_run(self, plan: Plan, sites: list[str]) -> None:
+        changes = plan.changes_from(self.history.plan)
+        changes += [f"{site} was not one of its sites" for site in sites if site not in self.history.sites]
+        refuse_if_any(
+            f"This run has reached round {self.last_round} under another plan or with other sites. Undo the changes, "
+            "or start a new run (another --out in the simulator, another run_name on kits):",
+            changes,
+        )
+
+    def add_validation(self, by_site: dict[str, Tally]) -> None:
+        """Record how the last aggregate validated, and make it the best unless an earlier one did better."""
+        history = self.history
+        scored = {site: tally for site, tally in sorted(by_site.items()) if tally.mean("iou") is not None}
+        if not scored:
+            return
+        history.rounds[-1].site_validation_iou = {site: tally.mean("iou") for site, tally in scored.items()}
+        history.rounds[-1].validation_iou = pool(scored.values()).mean("iou")
+        # Compare on the sites that scored both models: a hard site's absence must not crown one.
+        common = [site for site in scored if site in history.best_validation]
+        new, old = (pool(one[site] for site in common).mean("iou") or 0 for one in (scored, history.best_validation))
+        if new >= old:
+            history.best_round, history.best_validation = self.last_round, scored
+
+    def add_round(self, result: RoundResult, weights: Weights) -> None:
+        self.history.rounds.append(result)
+        best = {number: model for number, model in self.models.items() if number == self.history.best_round}
+        self.models = best | {result.round: weights}

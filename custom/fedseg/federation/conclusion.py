@@ -1,0 +1,74 @@
+"""From a run's history and the sites' last answers to the three result files."""
+
+from pathlib import Path
+
+from natsort import natsorted
+
+from fedseg import __version__
+from fedseg.federation.checkpoint import History
+from fedseg.federation.protocol import Scored
+from fedseg.files import write_atomically, write_json
+from fedseg.results import MODEL_FILE, REPORT_FILE, RESULTS_FILE, Results, SiteResult
+from fedseg.scores import Scores, pool
+
+
+def data_notes(history: History) -> list[str]:
+    """What a reader must know of the data and the plan before trusting any score."""
+    synthetic = natsorted(site for site, checked in history.checked.items() if checked.synthetic)
+    notes = []
+    if synthetic:
+        notes.append(
+            f"The frames at {', '.join(synthetic)} are synthetic demo scenes: they say nothing of real surgery."
+        )
+    if len(synthetic) < len(history.checked) and (warning := history.plan.demo_warning()):
+        notes.append(warning)
+    return notes
+
+
+def gather_results(history: History, scored: dict[str, Scored], resumed_from_round: int | None) -> Results:
+    plan = history.plan
+    model_round = history.best_round or plan.rounds
+
+    def test(number: int, *sites: str) -> Scores:
+        return pool(scored[site].test[number] for site in sorted(sites)).scores(plan.classes)
+
+    return Results(
+        test=test(model_round, *scored),
+        sites={
+            site: SiteResult(
+                device=checked.device,
+                split_frames=checked.split_frames,
+                annotations={kind.value: count for kind, count in checked.annotations.items()},
+                learners={kind.value: plan.learners[kind] for kind in checked.annotations},
+                test=test(model_round, site) if site in scored else None,
+            )
+            for site, checked in natsorted(history.checked.items())
+        },
+        rounds=history.rounds,
+        resumed_from_round=resumed_from_round,
+        model_round=model_round,
+        chosen_by="validation" if history.best_round else "last round",
+        last_round_test=test(plan.rounds, *scored),
+        synthetic=any(checked.synthetic for checked in history.checked.values()),
+        notes=data_notes(history) + _absence_notes(history, scored),
+        plan=plan.model_dump(mode="json"),
+        fedseg_version=__version__,
+    )
+
+
+def write_results(results: Results, model: bytes, folder: Path) -> None:
+    from fedseg.report.html import render_report  # Brings matplotlib, which sites never need.
+
+    write_atomically(folder / REPORT_FILE, render_report(results).encode())
+    write_atomically(folder / MODEL_FILE, model)
+    write_json(folder / RESULTS_FILE, results.model_dump(mode="json"))  # Last: it vouches for the other two.
+
+
+def _absence_notes(history: History, scored: dict[str, Scored]) -> list[str]:
+    notes = []
+    for site in natsorted(history.sites):
+        if missed := sum(site in result.missing for result in history.rounds):
+            notes.append(f"{site} was missing from {missed} of {len(history.rounds)} rounds.")
+        if site not in scored:
+            notes.append(f"{site} did not score the model, so the test scores leave out its frames.")
+    return notes

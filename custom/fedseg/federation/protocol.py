@@ -1,0 +1,144 @@
+"""Every message between the server and a site. A site sends an answer defined here, an update, or a failure code."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from typing import Annotated, TypeVar
+
+from nvflare.apis.fl_constant import ReturnCode
+from nvflare.apis.shareable import Shareable, make_reply
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from fedseg.data.site import Annotation
+from fedseg.errors import FedsegError
+from fedseg.plan import Plan
+from fedseg.scores import Tally
+
+PROTOCOL = 1  # Raise it when parties on either side of a change could misread each other.
+MAX_FRAMES = 5_000_000
+
+_PROTOCOL_KEY = "fedseg_protocol"
+_MESSAGE_KEY = "fedseg_message"
+_FAILURE_KEY = "fedseg_failure"
+MODEL_KEY = "fedseg_model"
+
+
+class TaskName(StrEnum):
+    CHECK = "check"  # Before round 1.
+    TRAIN = "train"  # Validate the incoming model, then train on it.
+    SCORE = "score"  # Validate the last aggregate, and test it and the best earlier one.
+    KEEP = "keep"  # Store the model that was chosen.
+
+
+class Failure(StrEnum):
+    """All that the server learns of a site's error: the name travels, and the server supplies the sentence."""
+
+    PROTOCOL = "it speaks another protocol version; install one fedseg release everywhere"
+    PLAN = "it cannot read the plan; install one fedseg release everywhere"
+    SETTINGS = "its local/fedseg_site.json is missing or not valid"
+    NO_DATASET = "it has no folder for the plan's data set, or that folder is missing or not an absolute path"
+    BAD_DATA = "its site folder has problems that `fedseg-prep check` will name"
+    CLASSES = "its classes differ from the plan's"
+    NO_LEARNER = "it has a kind of annotation for which the plan names no learner"
+    DEVICE = "its GPU cannot be used, and it has not chosen the CPU"
+    STATE = "its saved state for this run is missing, damaged or in use; restore it, or start a new run"
+    DATA_CHANGED = "its data has changed since this run began; restore it, or start a new run"
+    INTERNAL = "an unexpected error stopped it"
+
+
+class SiteError(FedsegError):
+    """The message stays at the site; only `failure` leaves it."""
+
+    def __init__(self, failure: Failure, message: str) -> None:
+        super().__init__(message)
+        self.failure = failure
+
+
+@contextmanager
+def failing_as(failure: Failure) -> Iterator[None]:
+    try:
+        yield
+    except SiteError:
+        raise
+    except (FedsegError, OSError) as error:
+        raise SiteError(failure, str(error)) from error
+
+
+class Refused(Exception):
+    """Why the server will not use a site's reply."""
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Instructions(Message):
+    plan: Plan
+    round: int  # The round to train; in the last two tasks, the round of the last and of the chosen model.
+    accepted_rounds: dict[str, int]  # By site, the last round whose update is part of the model.
+
+
+Count = Annotated[int, Field(ge=0, le=MAX_FRAMES)]
+
+
+class Checked(Message):
+    split_frames: dict[str, Count]
+    annotations: dict[Annotation, Count]
+    device: Annotated[str, Field(max_length=100)]
+    synthetic: bool
+
+    @property
+    def training_frames(self) -> int:
+        return sum(self.annotations.values())
+
+
+class Trained(Message):
+    """Beside it travels the update: a WEIGHT_DIFF DXO, so that FLARE's site filters apply."""
+
+    frames: Count
+    loss: float | None
+    validation: Tally
+
+
+class Scored(Message):
+    validation: Tally
+    test: dict[int, Tally]  # By the model's round.
+
+
+class Kept(Message):
+    pass
+
+
+AnyMessage = TypeVar("AnyMessage", bound=Message)
+
+
+def attach(message: Message, shareable: Shareable) -> Shareable:
+    shareable.set_header(_PROTOCOL_KEY, PROTOCOL)
+    shareable.set_header(_MESSAGE_KEY, message.model_dump_json())
+    return shareable
+
+
+def failure_reply(failure: Failure) -> Shareable:
+    return make_reply(ReturnCode.EXECUTION_EXCEPTION, {_FAILURE_KEY: failure.name})
+
+
+def read_instructions(task: Shareable) -> Instructions:
+    if (theirs := task.get_header(_PROTOCOL_KEY)) != PROTOCOL:
+        raise SiteError(Failure.PROTOCOL, f"The server speaks protocol {theirs}, and this site {PROTOCOL}.")
+    try:
+        return Instructions.model_validate_json(task.get_header(_MESSAGE_KEY))
+    except ValidationError as error:
+        raise SiteError(Failure.PLAN, f"The server's plan is not one that this fedseg can follow: {error}") from error
+
+
+def read_answer(reply: Shareable, kind: type[AnyMessage]) -> AnyMessage:
+    if (code := reply.get_return_code()) != ReturnCode.OK:
+        failure = Failure.__members__.get(str(reply.get_header(_FAILURE_KEY)))
+        raise Refused(f"{failure} (code {failure.name})" if failure else f"FLARE reported {code}")
+    if reply.get_header(_PROTOCOL_KEY) != PROTOCOL:
+        raise Refused(Failure.PROTOCOL)
+    try:
+        return kind.model_validate_json(reply.get_header(_MESSAGE_KEY))
+    except ValidationError as error:
+        fields = sorted({str(item["loc"][0]) for item in error.errors() if item["loc"]} & set(kind.model_fields))
+        raise Refused(f"its answer has impossible values ({', '.join(fields) or 'unknown fields'})") from error

@@ -1,0 +1,118 @@
+"""The server's part of a run, apart from FLARE's messaging: the checkpoint, the curves and the choice of model."""
+
+import logging
+from pathlib import Path
+from statistics import fmean
+
+from fedseg.errors import FedsegError
+from fedseg.federation.checkpoint import Checkpoint, History
+from fedseg.federation.conclusion import data_notes, gather_results, write_results
+from fedseg.federation.protocol import Checked, Instructions, Scored, Trained
+from fedseg.federation.status import StatusBoard
+from fedseg.model_file import ModelSpec, Weights, encode_model
+from fedseg.plan import Plan
+from fedseg.report.summary import summary_lines
+from fedseg.results import REPORT_FILE, Results, RoundResult
+
+logger = logging.getLogger(__name__)
+
+
+class ServerRun:
+    """Continues from the checkpoint in `state`, if there is one. Results and curves go to `out`."""
+
+    def __init__(self, plan: Plan, sites: list[str], state: Path, out: Path, status: StatusBoard) -> None:
+        from fedseg.report.curves import TensorBoardCurves  # Slow to import, and sites load this module too.
+
+        self.plan = plan
+        self.state = state
+        self._out = out
+        self._status = status
+        self.checkpoint = Checkpoint.read(state) or Checkpoint(History(plan=plan, sites=sites), {})
+        self.checkpoint.refuse_another_run(plan, sites)
+        self.checkpoint.history.plan = plan
+        self.sites = self.checkpoint.history.sites
+        self.quorum = plan.quorum or len(self.sites)
+        if self.quorum > len(self.sites):
+            raise FedsegError(f"The plan's quorum is {plan.quorum}, but the run has {len(self.sites)} sites. Lower it.")
+        self._resumed_from_round = self.last_round or None
+        self._curves = TensorBoardCurves(out / "tensorboard")
+        status.update(phase="checking", rounds_done=self.last_round, rounds=plan.rounds, sites=self.sites)
+
+    @property
+    def last_round(self) -> int:
+        return self.checkpoint.last_round
+
+    @property
+    def training_frames(self) -> dict[str, int]:
+        return {site: checked.training_frames for site, checked in self.checkpoint.history.checked.items()}
+
+    def weights(self) -> Weights:
+        if not self.checkpoint.models:
+            self.checkpoint.models[0] = first_weights(self.plan)
+        return self.checkpoint.models[self.last_round]
+
+    def instructions(self, round_number: int) -> Instructions:
+        return Instructions(plan=self.plan, round=round_number, accepted_rounds=self.checkpoint.history.accepted_rounds)
+
+    def admit(self, checked: dict[str, Checked]) -> None:
+        self.checkpoint.history.checked |= checked
+        notes = data_notes(self.checkpoint.history)
+        if self._resumed_from_round:
+            notes.append(f"Continuing after round {self._resumed_from_round}.")
+        for note in notes:
+            logger.warning(note)
+        self._status.update(notes=notes)
+
+    def finish_round(
+        self,
+        weights: Weights,
+        shares: dict[str, float],
+        answers: dict[str, Trained],
+        missing: dict[str, str],
+        seconds: float,
+    ) -> None:
+        result = RoundResult(
+            round=self.last_round + 1,
+            weights=shares,
+            loss={site: answers[site].loss for site in shares},
+            missing=missing,
+            seconds=seconds,
+        )
+        if self.last_round:
+            self.checkpoint.add_validation({site: answer.validation for site, answer in answers.items()})
+        self.checkpoint.add_round(result, weights)
+        self.checkpoint.write(self.state)
+
+        rounds = self.checkpoint.history.rounds
+        self._curves.update(rounds)
+        losses = [loss for loss in result.loss.values() if loss is not None]
+        self._status.update(
+            rounds_done=result.round,
+            round_sites=len(shares),
+            loss=fmean(losses) if losses else None,
+            validation_iou=rounds[-2].validation_iou if result.round > 1 else None,
+            seconds_left=fmean(past.seconds for past in rounds[-3:]) * (self.plan.rounds - result.round),
+        )
+
+    def choose_model(self, scored: dict[str, Scored]) -> tuple[Results, bytes]:
+        self.checkpoint.add_validation({site: answer.validation for site, answer in scored.items()})
+        results = gather_results(self.checkpoint.history, scored, self._resumed_from_round)
+        return results, encode_model(ModelSpec.from_plan(self.plan), self.checkpoint.models[results.model_round])
+
+    def publish(self, results: Results, model: bytes) -> None:
+        self._curves.update(results.rounds)
+        write_results(results, model, self._out)
+        logger.info("\n".join(["The run is finished.", *summary_lines(results), f"Report: {self._out / REPORT_FILE}"]))
+        self._status.update(phase="finished")
+
+    def close(self) -> None:
+        self._curves.close()
+
+
+def first_weights(plan: Plan) -> Weights:
+    # The server's only use of torch and MONAI, which a continued run never pays for.
+    import torch
+
+    from fedseg.learning.segmenter import Segmenter
+
+    return Segmenter(ModelSpec.from_plan(plan), torch.device("cpu"), plan.seed).weights()

@@ -1,0 +1,106 @@
+"""What a site decides for itself, in its kit's `local/fedseg_site.json`: its data, device and privacy floor."""
+
+import os
+import re
+import zlib
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from fedseg.data.demo import write_demo_site
+from fedseg.data.site import DATALIST, Site
+from fedseg.errors import FedsegError, refuse_if_any, validation_problems
+from fedseg.federation.party import Party
+from fedseg.federation.protocol import MAX_FRAMES, Failure, SiteError, failing_as
+from fedseg.files import read_json
+from fedseg.plan import Plan
+
+SETTINGS_FILE = Path("local/fedseg_site.json")
+DATA_VARIABLE = "FEDSEG_DATA"
+DEVICE_VARIABLE = "FEDSEG_DEVICE"
+
+
+class SiteSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    format: Literal[1] = 1
+    datasets: dict[str, str] = {}
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    minimum_frames: int = Field(5, ge=1)  # A figure that rests on fewer frames stays at the site.
+    threads: int | None = Field(None, ge=1)
+
+    @classmethod
+    def checked(cls, content: object, origin: str) -> Self:
+        try:
+            return cls.model_validate(content)
+        except ValidationError as error:
+            refuse_if_any(f"{origin} is not valid:", validation_problems(error, cls.model_fields))
+            raise
+
+    @classmethod
+    def read(cls, kit: Path) -> Self:
+        path = kit / SETTINGS_FILE
+        return cls.checked(read_json(path), str(path)) if path.exists() else cls()
+
+    @classmethod
+    def of(cls, party: Party) -> Self:
+        with failing_as(Failure.SETTINGS):
+            settings = cls.read(party.root)
+            if party.is_simulated and DEVICE_VARIABLE in os.environ:
+                return cls.checked(settings.model_dump() | {"device": os.environ[DEVICE_VARIABLE]}, DEVICE_VARIABLE)
+            return settings
+
+
+def find_site_folder(party: Party, settings: SiteSettings, dataset: str) -> Path:
+    """Only the simulator, and only when it was told of no data at all, falls to demo scenes."""
+    with failing_as(Failure.NO_DATASET):
+        if party.is_simulated and DATA_VARIABLE in os.environ:
+            return existing_folder(os.environ[DATA_VARIABLE], DATA_VARIABLE, party.name)
+        if party.is_simulated and not settings.datasets:
+            return _demo_folder(party)
+        path = party.root / SETTINGS_FILE
+        if dataset not in settings.datasets:
+            raise FedsegError(
+                f"The job asks for the data set '{dataset}', but {path} lists "
+                f"{', '.join(settings.datasets) or 'none'}. Add it there, or change the plan's `dataset`."
+            )
+        return existing_folder(settings.datasets[dataset], f"'{dataset}' in {path}")
+
+
+def existing_folder(text: str, origin: str, below: str = "") -> Path:
+    if not Path(text).is_absolute():
+        raise FedsegError(f"{origin} is '{text}', but sites run in folders of their own. Give an absolute path.")
+    folder = Path(text) / below
+    if not folder.is_dir():
+        raise FedsegError(f"{origin} leads to {folder}, which is not a folder. Mend the path, or mount the disk.")
+    return folder
+
+
+def read_site_for(plan: Plan, folder: Path) -> Site:
+    """Read a site folder, and refuse it unless it can follow the plan."""
+    with failing_as(Failure.BAD_DATA):
+        site = Site.read(folder)
+    path = folder / DATALIST
+    if not site.splits["training"] or len(site.frames) > MAX_FRAMES:
+        raise SiteError(Failure.BAD_DATA, f"{path} must list a training frame, and at most {MAX_FRAMES:,} frames.")
+    if site.classes != plan.classes:
+        raise SiteError(
+            Failure.CLASSES,
+            f"{path} has the classes [{', '.join(site.classes)}], but the plan has [{', '.join(plan.classes)}]. "
+            "Import the site with the plan's --classes, or change the plan's `classes`.",
+        )
+    for kind in site.annotations("training").keys() - plan.learners.keys():
+        raise SiteError(
+            Failure.NO_LEARNER,
+            f"{path} has '{kind}' frames, for which the plan names no learner. Set `learners.{kind}` in the plan.",
+        )
+    return site
+
+
+def _demo_folder(party: Party) -> Path:
+    folder = party.root / "demo_scenes"
+    if not folder.exists():
+        digits = re.search(r"\d+$", party.name)
+        write_demo_site(folder, int(digits[0]) if digits else zlib.crc32(party.name.encode()))
+    return folder

@@ -1,0 +1,111 @@
+"""A site's part of a run, apart from FLARE's messaging."""
+
+import logging
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import torch
+
+from fedseg.data.cache import CachedSite, cache_site
+from fedseg.data.site import SPLITS
+from fedseg.federation.cores import CoreShare
+from fedseg.federation.party import Party
+from fedseg.federation.protocol import Checked, Failure, Scored, Trained, failing_as
+from fedseg.federation.site_settings import SiteSettings, find_site_folder, read_site_for
+from fedseg.federation.site_state import SiteState
+from fedseg.learning.device import choose_device, describe
+from fedseg.model_file import ModelSpec, Weights
+from fedseg.plan import Plan
+from fedseg.scores import Tally
+
+# MONAI takes seconds to import. The bare simulator starts a process for every task, and the check needs none of it.
+if TYPE_CHECKING:
+    from fedseg.learning.segmenter import Segmenter
+    from fedseg.learning.training import Trainer
+
+logger = logging.getLogger(__name__)
+
+
+class SiteWork:
+    """Holds only what can be rebuilt: whatever a later round needs goes through `SiteState`."""
+
+    def __init__(self, party: Party, plan: Plan) -> None:
+        self.party = party
+        self.plan = plan
+        self.settings = SiteSettings.of(party)
+        self.state = SiteState(party.state_folder(plan))
+        self.cores = CoreShare(party.meeting_place, party.name, self.settings.threads)
+        site = read_site_for(plan, find_site_folder(party, self.settings, plan.dataset))
+        with failing_as(Failure.DEVICE):
+            self.device = choose_device(self.settings.device)
+        with failing_as(Failure.BAD_DATA):
+            self.data: CachedSite = cache_site(site, plan.image_size, party.cache_root)
+
+    def check(self, accepted_round: int) -> Checked:
+        self.state.load(accepted_round, self.data.digest)
+        site = self.data.site
+        return Checked(
+            split_frames={split: len(site.splits[split]) for split in SPLITS},
+            annotations=site.annotations("training"),
+            device=describe(self.device),
+            synthetic=site.synthetic,
+        )
+
+    def train(
+        self, round_number: int, accepted_round: int, weights: Weights, stop_if_aborted: Callable[[], None]
+    ) -> tuple[Trained, Weights, int]:
+        """The answer, the change in the weights, and the steps taken."""
+        with self._computing(stop_if_aborted):
+            validation = self._evaluate(weights, "validation") if round_number > 1 else Tally()
+            state = self.state.load(accepted_round, self.data.digest)
+            outcome = self._trainer.train_round(round_number, weights, state, stop_if_aborted)
+        self.state.save(outcome.state, round_number, accepted_round, self.data.digest)
+        logger.info(
+            "%s trained round %d: %d steps, loss %.4f", self.party.name, round_number, outcome.steps, outcome.loss
+        )
+        frames, floor = len(self.data.splits["training"].frames), self.settings.minimum_frames
+        # A diverged loss is no JSON; the server will refuse the update that goes with it.
+        revealed = frames >= floor and math.isfinite(outcome.loss)
+        answer = Trained(frames=frames, loss=outcome.loss if revealed else None, validation=validation.revealing(floor))
+        return answer, {name: outcome.weights[name] - weights[name] for name in weights}, outcome.steps
+
+    def score(self, models: dict[int, Weights], stop_if_aborted: Callable[[], None]) -> Scored:
+        with self._computing(stop_if_aborted):
+            validation = self._evaluate(models[max(models)], "validation")
+            test = {number: self._evaluate(weights, "test") for number, weights in models.items()}
+        self.state.save_scores({number: tally.scores(self.plan.classes) for number, tally in test.items()})
+        floor = self.settings.minimum_frames
+        return Scored(
+            validation=validation.revealing(floor),
+            test={number: tally.revealing(floor) for number, tally in test.items()},
+        )
+
+    @contextmanager
+    def _computing(self, while_waiting: Callable[[], None]) -> Iterator[None]:
+        with self.cores.turn(while_waiting):
+            torch.set_num_threads(self.cores.threads)
+            yield
+
+    def _evaluate(self, weights: Weights, split: str) -> Tally:
+        from fedseg.learning.evaluation import evaluate
+
+        if not self.data.splits[split].frames:
+            return Tally()
+        self._model.load_weights(weights)
+        with failing_as(Failure.BAD_DATA):
+            return evaluate(self._model, self.data, split)
+
+    @cached_property
+    def _model(self) -> "Segmenter":
+        from fedseg.learning.segmenter import Segmenter
+
+        return Segmenter(ModelSpec.from_plan(self.plan), self.device)
+
+    @cached_property
+    def _trainer(self) -> "Trainer":
+        from fedseg.learning.training import Trainer
+
+        return Trainer(self.plan, self._model, self.data.splits["training"], self.party.name)

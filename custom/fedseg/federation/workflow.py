@@ -1,0 +1,194 @@
+"""The server's workflow: FLARE's ScatterAndGather, with a check before its rounds and scoring after them."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from natsort import natsorted
+from nvflare.apis.client import Client
+from nvflare.apis.controller_spec import ClientTask, Task, TaskCompletionStatus
+from nvflare.apis.dxo import DXO, DataKind
+from nvflare.apis.fl_context import FLContext
+from nvflare.apis.shareable import Shareable
+from nvflare.apis.signal import Signal
+from nvflare.app_common.abstract.model import ModelLearnableKey, make_model_learnable
+from nvflare.app_common.app_event_type import AppEventType
+from nvflare.app_common.workflows.scatter_and_gather import ScatterAndGather
+
+from fedseg.errors import FedsegError, refuse_if_any
+from fedseg.federation import protocol
+from fedseg.federation.aggregator import SITE_KEY
+from fedseg.federation.party import Party, locked
+from fedseg.federation.protocol import Refused, TaskName
+from fedseg.federation.server_run import ServerRun
+from fedseg.federation.status import StatusBoard
+from fedseg.model_file import join_models
+from fedseg.plan import Plan
+
+PLAN_FILE = "plan.yml"
+_LOCK_PATIENCE = 30
+_ANSWERS: dict[str, type[protocol.Message]] = {
+    TaskName.CHECK: protocol.Checked,
+    TaskName.TRAIN: protocol.Trained,
+    TaskName.SCORE: protocol.Scored,
+    TaskName.KEEP: protocol.Kept,
+}
+
+
+class SegmentationScatterAndGather(ScatterAndGather):
+    """Follows the plan in the job's `config/plan.yml`, and panics unless it gets as far as the result files.
+
+    Every task waits for all sites or for the plan's timeout, and the quorum is counted afterwards, on the answers
+    that were accepted. `sites` names those that ought to take part; by default, whoever is connected.
+    """
+
+    def __init__(
+        self,
+        aggregator_id: str = "aggregator",
+        shareable_generator_id: str = "shareable_generator",
+        sites: list[str] | None = None,
+    ) -> None:
+        super().__init__(
+            aggregator_id=aggregator_id,
+            shareable_generator_id=shareable_generator_id,
+            task_check_period=0.05,
+            snapshot_every_n_rounds=0,
+            memory_gc_rounds=0,
+        )
+        self._named_sites = sites or []
+        self._answers: dict[str, Any] = {}
+        self._missing: dict[str, str] = {}  # Why a site has no answer to the latest task.
+        self._absent: dict[str, str] = {}  # Why a site is out of this job altogether.
+
+    def start_controller(self, fl_ctx: FLContext) -> None:
+        super().start_controller(fl_ctx)
+        self._status = StatusBoard(Path(fl_ctx.get_workspace().get_run_dir(fl_ctx.get_job_id())))
+
+    def control_flow(self, abort_signal: Signal, fl_ctx: FLContext) -> None:
+        self._abort_signal = abort_signal
+        with self._panic_on_error(fl_ctx), ExitStack() as held:
+            self._run = self._open_run(held, fl_ctx)
+            self._check_sites(fl_ctx)
+            self._start_round = self._run.last_round + 1
+            self._num_rounds = self._run.plan.rounds - self._run.last_round
+            self._global_weights = make_model_learnable(self._run.weights(), {})
+            super().control_flow(abort_signal, fl_ctx)
+            self._stop_if_aborted()
+            self._conclude(fl_ctx)
+
+    def broadcast_and_wait(self, task: Task, fl_ctx: FLContext, **stock_waiting_rules: Any) -> None:
+        """ScatterAndGather sends each round's training task through here."""
+        with self._panic_on_error(fl_ctx):
+            self._round_began = time.monotonic()
+            self._status.update(phase="training")
+            self.aggregator.start_round(self._run.weights(), self._run.training_frames, self._run.state / "spool")
+            self._ask(task, self._current_round, fl_ctx)
+            self._require_quorum(f"Round {self._current_round} failed")
+
+    def handle_event(self, event_type: str, fl_ctx: FLContext) -> None:
+        super().handle_event(event_type, fl_ctx)
+        if event_type == AppEventType.ROUND_DONE:
+            with self._panic_on_error(fl_ctx):  # FLARE swallows what an event handler raises.
+                self._run.finish_round(
+                    self._global_weights[ModelLearnableKey.WEIGHTS],
+                    self.aggregator.shares,
+                    self._answers,
+                    self._missing,
+                    time.monotonic() - self._round_began,
+                )
+
+    def process_result_of_unknown_task(
+        self, client: Client, task_name: str, client_task_id: str, result: Shareable, fl_ctx: FLContext
+    ) -> None:
+        """Stock FLARE would add a late update to whichever round is open."""
+        self.log_warning(fl_ctx, f"Dropped a late answer from {client.name}.")
+
+    def system_panic(self, reason: str, fl_ctx: FLContext) -> None:
+        if self._status.current.phase != "failed":  # The first reason is the cause; the rest follow from it.
+            try:
+                self._status.update(phase="failed", error=reason)
+            finally:
+                super().system_panic(reason, fl_ctx)
+
+    def _open_run(self, held: ExitStack, fl_ctx: FLContext) -> ServerRun:
+        party = Party.of(fl_ctx)
+        plan = Plan.read(Path(fl_ctx.get_workspace().get_app_config_dir(party.job_id)) / PLAN_FILE)
+        held.enter_context(locked(party.state_folder(plan), _LOCK_PATIENCE))
+        connected = [client.name for client in self._engine.get_clients()]
+        sites = natsorted({*connected, *self._named_sites})
+        run = ServerRun(plan, sites, party.state_folder(plan), party.run_folder or self._status.folder, self._status)
+        held.callback(run.close)
+        self._absent = {site: "it is not connected" for site in run.sites if site not in connected}
+        return run
+
+    def _check_sites(self, fl_ctx: FLContext) -> None:
+        self._ask(Task(TaskName.CHECK.value, Shareable()), self._run.last_round + 1, fl_ctx)
+        self._require_quorum("The check before training failed")
+        self._absent = dict(self._missing)
+        self._run.admit(self._answers)
+
+    def _conclude(self, fl_ctx: FLContext) -> None:
+        run = self._run
+        self._status.update(phase="scoring")
+        models = DXO(DataKind.WEIGHTS, join_models(run.checkpoint.models))
+        self._ask(Task(TaskName.SCORE.value, models.to_shareable()), run.last_round, fl_ctx)
+        self._require_quorum("Scoring failed")
+        results, model = run.choose_model(self._answers)
+
+        self._absent = dict(self._missing)
+        self._ask(Task(TaskName.KEEP.value, Shareable({protocol.MODEL_KEY: model})), results.model_round, fl_ctx)
+        results.notes += [f"{site} did not receive the model: {reason}." for site, reason in self._missing.items()]
+        run.publish(results, model)
+
+    def _ask(self, task: Task, round_number: int, fl_ctx: FLContext) -> None:
+        plan = self._run.plan
+        targets = [site for site in self._run.sites if site not in self._absent]
+        protocol.attach(self._run.instructions(round_number), task.data)
+        task.timeout, task.result_received_cb = plan.round_timeout, self._receive
+        self._answers = {}
+        self._missing = self._absent | dict.fromkeys(targets, f"it did not answer within {plan.round_timeout} s")
+        self._status.update(answered=0)
+        super().broadcast_and_wait(task, fl_ctx, targets, min_responses=0, abort_signal=self._abort_signal)
+        with task.cb_lock:  # An answer that arrived at the last moment may still be on its way in.
+            self._stop_if_aborted()
+            if task.completion_status == TaskCompletionStatus.ERROR:
+                raise task.exception
+
+    def _receive(self, client_task: ClientTask, fl_ctx: FLContext) -> None:
+        site, reply, client_task.result = client_task.client.name, client_task.result, None
+        try:
+            answer = protocol.read_answer(reply, _ANSWERS[client_task.task.name])
+            reply.set_header(SITE_KEY, site)
+            if isinstance(answer, protocol.Trained) and not self._accept_train_result(site, reply, fl_ctx):
+                raise Refused(self.aggregator.refusals[site])
+        except Refused as reason:
+            self._missing[site] = str(reason)
+        else:
+            self._answers[site] = answer
+            del self._missing[site]
+            self._status.update(answered=len(self._answers))
+
+    def _require_quorum(self, what: str) -> None:
+        reasons = [f"{site}: {reason}" for site, reason in natsorted(self._missing.items())]
+        if len(self._answers) < self._run.quorum:
+            refuse_if_any(f"{what}: it needs {self._run.quorum} sites, and got {len(self._answers)}.", reasons)
+        for reason in reasons:
+            self.logger.warning(f"Going on without {reason}")
+
+    def _stop_if_aborted(self) -> None:
+        if self._abort_signal.triggered:
+            waiting = f", with no answer from {', '.join(self._missing)}" if self._missing else ""
+            raise FedsegError(f"The run was stopped after {self._run.last_round} rounds{waiting}.")
+
+    @contextmanager
+    def _panic_on_error(self, fl_ctx: FLContext) -> Iterator[None]:
+        """Only a panic makes FLARE report a failure, and the simulator exit with one."""
+        try:
+            yield
+        except FedsegError as error:
+            self.system_panic(str(error), fl_ctx)
+        except Exception as error:
+            self.logger.exception("The server failed.")
+            self.system_panic(f"The server failed: {error!r}", fl_ctx)

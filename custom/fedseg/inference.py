@@ -1,0 +1,63 @@
+"""A trained model's masks for images."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+from fedseg.data.images import IMAGE_SUFFIXES, find_images, read_frame, write_png
+from fedseg.data.overlay import overlay
+from fedseg.data.resize import resize_frame
+from fedseg.errors import FedsegError, refuse_if_any
+from fedseg.files import staged_folder
+from fedseg.model_file import read_model
+
+OVERLAYS = "overlays"
+
+
+def predict_images(
+    model_path: Path, source: Path, out: Path, overlays: bool, device: str, show: Callable[[int, int], None]
+) -> int:
+    """Write `<stem>.png`, class indices at the input's size, for every image. Returns how many."""
+    spec, weights = read_model(model_path)
+    images = _images_by_output(source)
+    with staged_folder(out) as stage:
+        # Only now, so that a wrong path is refused without the wait for torch and MONAI.
+        from fedseg.learning.device import choose_device
+        from fedseg.learning.segmenter import Segmenter
+
+        model = Segmenter(spec, choose_device(device))
+        try:
+            model.load_weights(weights)
+        except RuntimeError as error:
+            raise FedsegError(f"The weights in {model_path} are not those of a '{spec.network}'.") from error
+        problems = []
+        for done, (name, path) in enumerate(images.items(), 1):
+            try:
+                frame = read_frame(path)
+            except FedsegError as error:
+                problems.append(str(error))
+            if not problems:
+                [mask] = model.segment(resize_frame(frame, spec.image_size)[None], [frame.shape[:2]])
+                write_png(stage / name, mask)
+                if overlays:
+                    write_png(stage / OVERLAYS / name, overlay(frame, mask))
+            show(done, len(images))
+        refuse_if_any("Nothing was written, because some images cannot be read:", problems)
+    return len(images)
+
+
+def _images_by_output(source: Path) -> dict[Path, Path]:
+    """Sub-folders are kept, since patients often share frame names."""
+    if not source.exists():
+        raise FedsegError(f"{source} does not exist. Give an image, or a folder of images.")
+    root, paths = (source, find_images(source)) if source.is_dir() else (source.parent, [source])
+    if not paths:
+        raise FedsegError(f"{source} holds no images ({', '.join(IMAGE_SUFFIXES)}).")
+    by_output = defaultdict(list)
+    for path in paths:
+        by_output[path.relative_to(root).with_suffix(".png")].append(path)
+    refuse_if_any(
+        "These images would share one mask. Rename or move one of each:",
+        [" and ".join(map(str, clash)) for clash in by_output.values() if len(clash) > 1],
+    )
+    return {name: path for name, [path] in by_output.items()}

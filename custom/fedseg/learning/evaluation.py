@@ -1,0 +1,30 @@
+"""Scoring a model on one split of a site, at the size of its stored labels."""
+
+from fedseg.data.cache import CachedSite
+from fedseg.data.images import read_label
+from fedseg.data.site import Annotation
+from fedseg.learning.metrics import annotated_scores, boundary_scores, overlap_scores
+from fedseg.learning.segmenter import Segmenter
+from fedseg.scores import Tally
+
+_FRAMES_AT_ONCE = 8
+
+
+def evaluate(model: Segmenter, data: CachedSite, split_name: str) -> Tally:
+    """Boundary distances are slow and choose nothing, so only the test split gets them."""
+    split = data.splits[split_name]
+    labelled = [index for index, frame in enumerate(split.frames) if frame.is_labelled]
+    tally = Tally()
+    for start in range(0, len(labelled), _FRAMES_AT_ONCE):
+        indices = labelled[start : start + _FRAMES_AT_ONCE]
+        frames = [split.frames[index] for index in indices]
+        labels = [read_label(data.site.folder / str(frame.label)) for frame in frames]
+        masks = model.segment(split.pixels[indices], [label.shape for label in labels])
+        for frame, label, mask in zip(frames, labels, masks, strict=True):
+            if frame.annotation is Annotation.FULL:
+                scores = overlap_scores(mask, label) | (boundary_scores(mask, label) if split_name == "test" else {})
+            else:
+                scores = annotated_scores(mask, label)
+            for name, value in scores.items():
+                tally.add(name, value)
+    return tally

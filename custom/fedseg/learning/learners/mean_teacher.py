@@ -1,0 +1,61 @@
+"""Learning from unlabelled frames: a mean teacher, with CutMix as the perturbation (French et al., 2019)."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fedseg.learning.learners.base import Learner
+from fedseg.learning.losses import consistency, ramp_up
+from fedseg.learning.segmenter import Segmenter
+from fedseg.plan import Plan
+
+BOX_AREA = 0.5
+
+
+class MeanTeacher(Learner):
+    """The student sees two frames pasted together, and must match the teacher's two predictions pasted likewise."""
+
+    def __init__(self, plan: Plan, model: Segmenter) -> None:
+        super().__init__(plan, model)
+        # It stays in training mode: the global model's norm statistics are those of other hospitals too.
+        self.teacher = Segmenter(model.spec, model.device).requires_grad_(False)
+        self._parameters = list(self.teacher.parameters()), list(model.parameters())
+
+    def start_round(self, state: dict[str, Tensor]) -> None:
+        self.teacher.load_state_dict(state or self.model.state_dict())
+
+    @torch.no_grad()
+    def prepare(self, images: Tensor, labels: Tensor, random: np.random.Generator) -> tuple[Tensor, Tensor]:
+        boxes = self.model.upload(random_boxes(len(images), *images.shape[-2:], random=random))
+        predicted = self.teacher(images).softmax(dim=1)
+        return cut_mix(images, boxes), cut_mix(predicted, boxes)
+
+    def weight(self, progress: float) -> float:
+        return self.plan.consistency_weight * ramp_up(progress)
+
+    def loss(self, logits: Tensor, targets: Tensor, progress: float) -> Tensor:
+        return self.weight(progress) * consistency(logits, targets)
+
+    @torch.no_grad()
+    def after_step(self) -> None:
+        for teacher, student in zip(*self._parameters, strict=True):
+            teacher.lerp_(student, 1 - self.plan.teacher_decay)
+
+    def state(self) -> dict[str, Tensor]:
+        return self.teacher.state_dict() if self.plan.keep_teacher else {}
+
+
+def cut_mix(frames: Tensor, boxes: Tensor) -> Tensor:
+    """Each frame, with its box taken from the frame before it."""
+    return torch.where(boxes, frames.roll(1, dims=0), frames)
+
+
+def random_boxes(count: int, height: int, width: int, random: np.random.Generator) -> np.ndarray:
+    """(count, 1, H, W) masks, each a box of one area, in any shape and place."""
+    boxes = np.zeros((count, 1, height, width), bool)
+    for box in boxes:
+        tallness = BOX_AREA ** random.random()
+        rows, columns = round(height * tallness), round(width * BOX_AREA / tallness)
+        top, left = random.integers((height - rows, width - columns), endpoint=True)
+        box[0, top : top + rows, left : left + columns] = True
+    return boxes

@@ -1,0 +1,145 @@
+"""The plan: every setting of a run. It is stated once, at the server, and travels to the sites with each task."""
+
+import json
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from fedseg.catalog import LABELLED_LEARNERS, NETWORKS, UNLABELLED_LEARNERS
+from fedseg.data.site import Annotation, check_class_names
+from fedseg.errors import FedsegError, refuse_if_any, suggest, validation_problems
+from fedseg.files import parse_yaml
+
+PRESETS = Path(__file__).with_name("presets")
+RUN_NAME = r"[a-z0-9][a-z0-9_-]{0,63}"
+PAPER_LEARNERS = {
+    Annotation.FULL: "supervised",
+    Annotation.NONE: "mean-teacher",
+    Annotation.NOISY: "noise-robust-dice",
+    Annotation.SCRIBBLE: "partial-cross-entropy",
+}
+# These steer a run without changing what it computes, so they may change when it is continued.
+_OPERATIONAL_KEYS = {"run_name", "round_timeout", "quorum"}
+
+Side = Annotated[int, Field(ge=32, le=4096)]
+
+
+class Plan(BaseModel):
+    """The defaults are those of Zheng et al. A field's description becomes its comment in a job's plan.yml."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    format: int = Field(1, ge=1, le=1, description="The version of this file's format.")
+    dataset: str = Field("instruments", min_length=1, description="The name under which sites list their folder.")
+    classes: tuple[str, ...] = Field(("background", "instrument"), description="Class names, background first.")
+    network: str = Field("unet", description=f"One of {', '.join(NETWORKS)}.")
+    image_size: tuple[Side, Side] = Field((320, 256), description="[width, height] at which the network sees frames.")
+    rounds: int = Field(200, ge=1, description="Rounds of local training and averaging.")
+    local_epochs: int = Field(1, ge=1, description="Epochs that a site trains in a round.")
+    batch_size: int = Field(16, ge=1, description="Frames in a step.")
+    learning_rate: float = Field(1e-4, gt=0, description="Adam's step size.")
+    seed: int = Field(0, ge=0, lt=2**32, description="Fixes the first weights, the batches and the augmentation.")
+    learners: dict[Annotation, str] = Field(PAPER_LEARNERS, description="The learner for each kind of annotation.")
+    consistency_weight: float = Field(0.1, ge=0, description="What the mean teacher's term ramps up to.")
+    teacher_decay: float = Field(0.99, ge=0, le=1, description="The decay of the teacher's moving average.")
+    keep_teacher: bool = Field(False, description="Keep the teacher across rounds, not restart it as the global model.")
+    noise_robust_weight: float = Field(0.1, ge=0, description="What the noise-robust Dice term ramps down from.")
+    compile: bool = Field(False, description="Train through torch.compile.")
+    run_name: str | None = Field(None, description="The same name continues a run. By default, the job's id.")
+    round_timeout: int = Field(3600, ge=1, description="Seconds that the server waits for the sites' answers.")
+    quorum: int | None = Field(None, ge=1, description="Sites that must answer for a round to count. By default, all.")
+
+    @field_validator("classes")
+    @classmethod
+    def _distinct_classes(cls, classes: tuple[str, ...]) -> tuple[str, ...]:
+        check_class_names(classes)
+        return classes
+
+    @field_validator("classes", "image_size", mode="before")
+    @classmethod
+    def _written_as_list(cls, value: Any) -> Any:
+        if not isinstance(value, list | tuple):
+            raise ValueError(f"write a list, with brackets and commas as in [a, b], not {value!r}")
+        return value
+
+    @field_validator("network")
+    @classmethod
+    def _known_network(cls, name: str) -> str:
+        if name not in NETWORKS:
+            raise ValueError(f"there is no network '{name}'. {suggest(name, NETWORKS)}")
+        return name
+
+    @field_validator("learners")
+    @classmethod
+    def _fitting_learners(cls, learners: dict[Annotation, str]) -> dict[Annotation, str]:
+        for kind, name in learners.items():
+            fitting = UNLABELLED_LEARNERS if kind is Annotation.NONE else LABELLED_LEARNERS
+            if name not in fitting:
+                raise ValueError(f"'{name}' is not a learner for '{kind}' frames. {suggest(name, fitting)}")
+        return PAPER_LEARNERS | learners
+
+    @field_validator("run_name")
+    @classmethod
+    def _safe_as_folder_name(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(RUN_NAME, name):
+            raise ValueError(f"{name!r} must match {RUN_NAME}, as my-run-1 does")
+        return name
+
+    @classmethod
+    def read(cls, path: Path, overrides: Iterable[str] = ()) -> Self:
+        """Read a plan file, then apply `KEY=VALUE` overrides. `learners.noisy=supervised` reaches into a table."""
+        settings = parse_yaml(path.read_bytes(), str(path))
+        if not isinstance(settings, dict):
+            raise FedsegError(f"{path} must hold one `key: value` a line, such as `rounds: 20`.")
+        plan = cls._validated(settings, f"{path} is not a valid plan:")
+        settings = plan.model_dump(mode="json")
+        for override in overrides:
+            _apply(override, settings)
+        return cls._validated(settings, "--set does not give a valid plan:")
+
+    @classmethod
+    def _validated(cls, settings: dict[str, Any], heading: str) -> Self:
+        try:
+            return cls.model_validate(settings)
+        except ValidationError as error:
+            refuse_if_any(heading, validation_problems(error, cls.model_fields))
+            raise
+
+    def to_yaml(self) -> str:
+        entries = [
+            f"# {type(self).model_fields[key].description}\n{key}: {json.dumps(value, ensure_ascii=False)}\n"
+            for key, value in self.model_dump(mode="json").items()
+        ]
+        return "\n".join(entries)
+
+    def changes_from(self, earlier: "Plan") -> list[str]:
+        """The differences that would make this a different run."""
+        before, now = earlier.model_dump(mode="json"), self.model_dump(mode="json", exclude=_OPERATIONAL_KEYS)
+        return [f"{key} was {before[key]}, and is now {value}" for key, value in now.items() if value != before[key]]
+
+    def demo_warning(self) -> str | None:
+        """What to tell someone who trains on real frames with no more rounds, or no more pixels, than the demo."""
+        demo = Plan.read(PRESETS / "fedseg.yml")
+        width, height = self.image_size
+        if self.rounds > demo.rounds and width * height > demo.image_size[0] * demo.image_size[1]:
+            return None
+        return (
+            f"This plan is sized for a demo (rounds: {self.rounds}, at {width}x{height}), and will score poorly on "
+            "real frames. On a CPU use --set rounds=20 --set local_epochs=1 --set 'image_size=[160,128]' --set "
+            "learning_rate=1e-3. On a GPU use the paper's --set network=unet --set rounds=200 --set local_epochs=1 "
+            "--set 'image_size=[320,256]' --set batch_size=16 --set learning_rate=1e-4."
+        )
+
+
+def _apply(override: str, settings: dict[str, Any]) -> None:
+    key, equals, text = override.partition("=")
+    if not equals:
+        raise FedsegError(f"--set {override}: write KEY=VALUE, such as rounds=20.")
+    value = parse_yaml(text, f"The value in --set {override}")
+    key, dot, entry = key.strip().partition(".")
+    value = {entry: value} if dot else value
+    both_tables = isinstance(value, dict) and isinstance(settings.get(key), dict)
+    settings[key] = settings[key] | value if both_tables else value

@@ -1,0 +1,7 @@
+# The paper's method, small enough for a laptop. Keys left out take the paper's values.
+network: unet-small
+image_size: [80, 64]
+rounds: 3
+local_epochs: 10
+batch_size: 8
+learning_rate: 3e-3
