@@ -1,28 +1,66 @@
 """Reading a site's frames and labels, and refusing those that do not fit its data list."""
 
+from collections import defaultdict
+from pathlib import PurePosixPath
+
 import numpy as np
 
-from fedseg.data.images import read_frame, read_label
-from fedseg.data.site import UNLABELLED, Frame, Site
+from fedseg.data.images import read_frame, read_label, size_of
+from fedseg.data.site import DATALIST, UNLABELLED, Annotation, Frame, Site
 from fedseg.errors import FedsegError
 
 
 def read_checked(site: Site, frame: Frame) -> tuple[np.ndarray, np.ndarray | None]:
     """A frame's pixels, and its label unless it has none."""
     image = read_frame(site.folder / frame.image)
-    if not frame.is_labelled:
-        return image, None
-    path = site.folder / str(frame.label)
-    label = read_label(path)
-    if label.shape != image.shape[:2]:
-        raise FedsegError(
-            f"{path} is {label.shape[1]}x{label.shape[0]}, but {frame.image} is {image.shape[1]}x{image.shape[0]}. "
-            "Export both at one size, and import them again."
-        )
-    unknown = np.unique(label[(label >= len(site.classes)) & (label != UNLABELLED)])
-    if unknown.size:
-        raise FedsegError(
-            f"{path} holds {', '.join(map(str, unknown[:10]))}, but the site has only classes 0 to "
-            f"{len(site.classes) - 1}. Import it with `fedseg-prep`, which maps values to classes."
-        )
+    label = read_label(site.folder / str(frame.label)) if frame.is_labelled else None
+    if problems := frame_problems(site, frame, image, label):
+        raise FedsegError("\n".join(problems))
     return image, label
+
+
+def frame_problems(site: Site, frame: Frame, image: np.ndarray, label: np.ndarray | None) -> list[str]:
+    """Where a frame's label and boxes do not fit its pixels or the site's classes."""
+    problems = []
+    last_class = len(site.classes) - 1
+    if label is not None:
+        path = site.folder / str(frame.label)
+        if label.shape != image.shape[:2]:
+            problems.append(
+                f"{path} is {size_of(label)}, but {frame.image} is {size_of(image)}. "
+                "Export both at one size, and import them again."
+            )
+        unknown = np.unique(label[(label > last_class) & (label != UNLABELLED)])
+        if unknown.size:
+            problems.append(
+                f"{path} holds {', '.join(map(str, unknown[:10]))}, but the site has only classes 0 to "
+                f"{last_class}. Import it with `fedseg-prep folders --map`, which maps values to classes."
+            )
+    height, width = image.shape[:2]
+    for box in frame.boxes or ():
+        index, x0, y0, x1, y1 = box
+        if not (0 < index <= last_class and 0 <= x0 < x1 <= width and 0 <= y0 < y1 <= height):
+            problems.append(
+                f"{frame.image} has the box {list(box)}. Give [class, x0, y0, x1, y1], with a class from 1 to "
+                f"{last_class} and corners inside {size_of(image)}."
+            )
+    return problems
+
+
+def datalist_problems(site: Site) -> list[str]:
+    """What is wrong with a site before any frame is read."""
+    problems = []
+    if not site.splits["training"]:
+        problems.append(f"{DATALIST} lists no training frames. Import the site with a --split that gives it some.")
+    listed_in = defaultdict(list)
+    for split, frames in site.splits.items():
+        for frame in frames:
+            listed_in[PurePosixPath(frame.image)].append(split)
+            if frame.annotation is Annotation.BOX and frame.boxes is None:
+                problems.append(f"{frame.image} is 'box' but has no \"boxes\". Add them, or change its annotation.")
+    problems += [
+        f"{image} is listed in {' and in '.join(splits)}. Keep one entry."
+        for image, splits in listed_in.items()
+        if len(splits) > 1
+    ]
+    return problems

@@ -25,6 +25,12 @@ class Degradation:
     share: float
     change: Callable[[np.ndarray, np.random.Generator], np.ndarray] | None = None
 
+    def count(self, masks: int) -> int:
+        """How many of a site's masks are changed or dropped."""
+        count = round(self.share * masks)
+        keeps_some = self.change is None and self.share < 1
+        return min(count, masks - 1) if keeps_some else count  # A small share of a small site is still one mask.
+
 
 def scarce(kept_share: float) -> Degradation:
     return Degradation(Annotation.NONE, 1 - kept_share)
@@ -66,10 +72,7 @@ def degrade_site(site: Site, out: Path, degradation: Degradation, seed: int) -> 
     if not full:
         raise FedsegError(f"{site.folder} has no full training masks to degrade. Start from the site as imported.")
     random = np.random.default_rng(seed)
-    count = round(degradation.share * len(full))
-    if degradation.change is None and degradation.share < 1:
-        count = min(count, len(full) - 1)  # A small share of a small site still keeps one mask.
-    chosen = {full[index].image for index in random.permutation(len(full))[:count]}
+    chosen = {full[index].image for index in random.permutation(len(full))[: degradation.count(len(full))]}
 
     with staged_folder(out) as stage:
 
@@ -84,7 +87,9 @@ def degrade_site(site: Site, out: Path, degradation: Degradation, seed: int) -> 
                 return copied(frame)
             marked = frame.model_copy(update={"annotation": degradation.annotation})
             if degradation.change is None:
-                return copied(marked.model_copy(update={"label": None}) if frame.image in chosen else frame)
+                return copied(
+                    marked.model_copy(update={"label": None, "boxes": None}) if frame.image in chosen else frame
+                )
             copied(marked)  # Untouched masks are marked too: a learner is never told which were spoiled.
             if frame.image in chosen:
                 path = stage / str(frame.label)
