@@ -1,0 +1,150 @@
+"""The `fedseg-prep` command. Each command imports what it needs, so that --help is quick."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from fedseg.errors import FedsegError, suggest
+from fedseg.terminal import command_group, console, run
+
+app = command_group("Turn frames and annotations into a site folder that fedseg can train on.")
+
+SiteArgument = Annotated[Path, Argument(metavar="SITE", help="A site folder.")]
+Out = Annotated[Path, Option(metavar="SITE", help="The site folder to write: new, or empty.")]
+MASK_KINDS = ("full", "noisy", "scribble", "point", "none")
+
+
+@app.command()
+def folders(
+    *,
+    images: Annotated[Path, Option(metavar="DIR", help="The frames. Each sub-folder is a patient.")],
+    labels: Annotated[
+        Path | None, Option(metavar="DIR", help="Masks, named as their frames. Leave out if there are none.")
+    ] = None,
+    out: Out,
+    annotation: Annotated[str, Option(metavar="KIND", help=f"What the masks are: {', '.join(MASK_KINDS)}.")] = "full",
+    split: Annotated[str, Option(metavar="A/B/C", help="Training/validation/test, in percent.")] = "70/10/20",
+    classes: Annotated[str, Option(metavar="NAMES", help="Class names, background first.")] = "background,instrument",
+    maps: Annotated[
+        list[str] | None,
+        Option(
+            "--map",
+            metavar="RULES",
+            help="What mask values mean, as in '1-9=instrument, #ff0000=instrument, 255=unlabelled'.",
+        ),
+    ] = None,
+) -> None:
+    """Import a folder of frames and a folder of masks."""
+    from fedseg.data.site import Annotation
+    from fedseg_prep.folders import import_folders
+    from fedseg_prep.masks.value_map import ValueMap
+    from fedseg_prep.split import Split
+    from fedseg_prep.summary import print_summary
+
+    if annotation not in MASK_KINDS:
+        raise FedsegError(f"--annotation {annotation} is not a kind of mask image. {suggest(annotation, MASK_KINDS)}")
+    if not labels and (maps or annotation not in ("full", "none")):
+        raise FedsegError("--annotation and --map describe masks. Give their folder as --labels.")
+    names = _class_names(classes)
+    given = ValueMap.parse(",".join(maps), names) if maps else ValueMap(names)
+    print_summary(*import_folders(images, labels, out, Annotation(annotation), given, Split.parse(split)))
+    _point_to_contact_sheet(out)
+
+
+@app.command()
+def degrade(
+    site: SiteArgument,
+    out: Out,
+    scarce: Annotated[float | None, Option(metavar="SHARE", help="Keep only this share of the masks.")] = None,
+    noisy: Annotated[float | None, Option(metavar="SHARE", help="Dilate or erode this share of the masks.")] = None,
+    scribble: Annotated[bool, Option("--scribble", help="Reduce every mask to its skeleton.")] = False,
+    seed: Annotated[int, Option(min=0, metavar="N", help="Decides which masks change, and how.")] = 0,
+) -> None:
+    """Copy a site, with simulated imperfect annotations in place of its full training masks."""
+    from fedseg.data import degrade as simulated
+    from fedseg.data.site import Annotation, Site
+    from fedseg_prep.contact_sheet import write_contact_sheet
+    from fedseg_prep.inspection import inspect_site
+    from fedseg_prep.summary import print_summary
+
+    if (scarce is not None) + (noisy is not None) + scribble != 1:
+        raise FedsegError("Give exactly one of --scarce SHARE, --noisy SHARE and --scribble.")
+    if scarce is not None:
+        degradation, done = simulated.scarce(_share("--scarce", scarce)), "removed"
+    elif noisy is not None:
+        degradation, done = simulated.noisy(_share("--noisy", noisy)), "dilated or eroded"
+    else:
+        degradation, done = simulated.scribble(), "reduced to scribbles"
+
+    original = Site.read(site)
+    inspect_site(original)
+    with console.status("Degrading masks"):
+        degraded = simulated.degrade_site(original, out, degradation, seed)
+        write_contact_sheet(degraded)
+    masks = original.annotations("training")[Annotation.FULL]
+    note = f"Simulated annotations, seed {seed}: {degradation.count(masks)} of {masks} full training masks {done}."
+    print_summary(degraded, [note])
+    _point_to_contact_sheet(out)
+
+
+@app.command()
+def check(site: SiteArgument) -> None:
+    """Read every frame and label of a site, and name all that is wrong."""
+    from fedseg.data.site import Site
+    from fedseg_prep.inspection import inspect_site
+    from fedseg_prep.summary import print_summary
+
+    checked = Site.read(site)
+    print_summary(checked, inspect_site(checked))
+    console.print("The site is ready to train on.")
+
+
+@app.command()
+def demo(
+    out: Annotated[Path, Option(metavar="DIR", help="Gets site-1, site-2 and so on: new, or empty.")],
+    sites: Annotated[int, Option(min=1, metavar="N", help="How many sites to draw.")] = 4,
+) -> None:
+    """Draw site folders of synthetic scenes, to try fedseg without data."""
+    from fedseg.data.demo import write_demo_site
+    from fedseg.files import staged_folder
+    from fedseg_prep.contact_sheet import CONTACT_SHEET, write_contact_sheet
+
+    lines = []
+    with staged_folder(out) as stage, console.status("Drawing scenes"):
+        for number in range(1, sites + 1):
+            site = write_demo_site(stage / f"site-{number}", number)
+            write_contact_sheet(site)
+            training = ", ".join(f"{count} {kind}" for kind, count in site.annotations("training").items())
+            lines.append(f"{out / f'site-{number}'}: {len(site.frames)} frames (training: {training})")
+    console.print("\n".join(lines))
+    console.print(f"The scenes are synthetic: drawn by a program, from no patient. See each site's {CONTACT_SHEET}.")
+
+
+def _class_names(text: str) -> tuple[str, ...]:
+    from fedseg.data.site import check_class_names
+
+    names = tuple(name.strip() for name in text.split(","))
+    try:
+        check_class_names(names)
+    except ValueError as error:
+        raise FedsegError(f"--classes {text}: {error}, as in background,instrument.") from error
+    if "background" in (name.lower() for name in names[1:]):
+        raise FedsegError(f"--classes {text}: put the background first. Use --map if its mask value is not 0.")
+    return names
+
+
+def _share(option: str, share: float) -> float:
+    if not 0 <= share <= 1:
+        raise FedsegError(f"{option} {share:g} is not a share. Give one from 0 to 1, such as 0.2 for 20%.")
+    return share
+
+
+def _point_to_contact_sheet(site: Path) -> None:
+    from fedseg_prep.contact_sheet import CONTACT_SHEET
+
+    console.print(f"Look at {site / CONTACT_SHEET} to see the labels over their frames.")
+
+
+def main() -> None:
+    run(app)

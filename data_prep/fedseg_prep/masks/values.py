@@ -1,0 +1,83 @@
+"""A mask file as one number a pixel: its grey level, its palette index, or its colour."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fedseg.data.images import Picture, read_picture
+from fedseg.errors import FedsegError
+
+COLOUR = 1 << 24
+"""Added to 0xRRGGBB, so that no colour is taken for a grey level."""
+JPEG_TINT = 16
+"""How far JPEG can pull the channels of a grey pixel apart."""
+
+
+@dataclass(frozen=True)
+class Mask:
+    values: np.ndarray
+    orientation: int
+    is_jpeg: bool
+    is_indexed: bool
+
+
+def read_mask(path: Path) -> Mask:
+    picture = read_picture(path)
+    is_jpeg = picture.format.startswith("JPEG")
+    channels = _whole_numbers(picture, _visible(picture))
+    values = _one_channel(channels, tint=JPEG_TINT if is_jpeg else 0)
+    return Mask(values, picture.orientation, is_jpeg, is_indexed=picture.palette is not None)
+
+
+def count_values(values: np.ndarray) -> dict[int, int]:
+    if values.dtype == np.uint8:  # Several times quicker than sorting.
+        counts = np.bincount(values.ravel())
+        return {int(value): int(counts[value]) for value in np.flatnonzero(counts)}
+    found, counts = np.unique(values, return_counts=True)
+    return dict(zip(found.tolist(), counts.tolist(), strict=True))
+
+
+def colour_value(red: int, green: int, blue: int) -> int:
+    return red if red == green == blue else COLOUR + (red << 16 | green << 8 | blue)
+
+
+def spell(value: int) -> str:
+    return f"#{value - COLOUR:06x}" if value >= COLOUR else str(value)
+
+
+def _visible(picture: Picture) -> np.ndarray:
+    """The channels that hold the drawing. Transparent pixels are 0."""
+    colour, alpha = picture.colour, picture.alpha
+    if alpha is None:
+        return colour
+    is_one_colour = (colour == colour[0, 0]).all()
+    if alpha.min() == alpha.max():
+        return np.zeros_like(colour) if is_one_colour and not alpha.any() else colour
+    painted = colour * (alpha > alpha.max() / 2)[..., None]
+    return alpha[..., None] if is_one_colour or not painted.any() else painted
+
+
+def _whole_numbers(picture: Picture, channels: np.ndarray) -> np.ndarray:
+    if channels.dtype in (np.uint8, np.uint16):
+        return channels
+    lowest, highest = channels.min(), channels.max()
+    if 0 <= lowest <= highest < 2**16 and not (channels % 1).any():
+        return channels.astype(np.uint16)
+    if 0 <= lowest <= highest <= 1:
+        return (channels * 255).round().astype(np.uint8)
+    raise FedsegError(
+        f"{picture.path} holds values from {lowest} to {highest}. Export it with whole numbers from 0 to 65535."
+    )
+
+
+def _one_channel(channels: np.ndarray, tint: int) -> np.ndarray:
+    if channels.shape[2] == 1:
+        return channels[..., 0]
+    red, green, blue = np.moveaxis(channels, 2, 0)
+    spread = np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue)
+    if spread.max() <= tint:
+        return green
+    shift = 8 if channels.max() > 255 else 0
+    red, green, blue = (channel.astype(np.int32) >> shift for channel in (red, green, blue))
+    return np.where((red == green) & (green == blue), green, COLOUR + (red << 16 | green << 8 | blue))

@@ -1,0 +1,40 @@
+"""What a site holds, as every command prints it at the end."""
+
+from collections.abc import Sequence
+
+from rich import box
+from rich.table import Table
+
+from fedseg.data.site import SPLITS, Annotation, Site
+from fedseg.terminal import console
+from fedseg_prep.wording import counted
+
+
+def print_summary(site: Site, notes: Sequence[str] = ()) -> None:
+    classes = ", ".join(f"{index} {name}" for index, name in enumerate(site.classes))
+    console.print(f"{site.folder}: {counted(len(site.frames), 'synthetic frame' if site.synthetic else 'frame')}")
+    console.print(f"Classes: {classes}")
+    console.print(_table(site))
+    for note in [*notes, *_scoring_warnings(site)]:
+        console.print(note, style="yellow" if note.startswith("Warning") else None)
+
+
+def _table(site: Site) -> Table:
+    kinds = [kind for kind in Annotation if any(kind in site.annotations(split) for split in SPLITS)]
+    table = Table("split", box=box.SIMPLE_HEAD)
+    for heading in ("frames", "groups", *("unlabelled" if kind is Annotation.NONE else kind for kind in kinds)):
+        table.add_column(heading, justify="right")
+    for split, frames in site.splits.items():
+        groups = {frame.group for frame in frames if frame.group}
+        counts = (len(frames), len(groups) or "-", *(site.annotations(split).get(kind, 0) for kind in kinds))
+        table.add_row(split, *map(str, counts))
+    return table
+
+
+def _scoring_warnings(site: Site) -> list[str]:
+    losses = {"validation": "cannot help to choose the best round", "test": "will have no IoU or Dice"}
+    return [
+        f"Warning: no full masks in the {split} split, so this site {loss}."
+        for split, loss in losses.items()
+        if Annotation.FULL not in site.annotations(split) and (split == "test" or site.splits[split])
+    ]

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+from fedseg.data.degrade import skeletons, spoil
+
+
+@pytest.fixture
+def degrade(bench):
+    """Degrades a site of ten training and ten test frames, and returns the names of the labels that changed."""
+    expected = bench.fill(20)
+    bench.imports("--split", "50/0/50")
+    original = bench.out
+
+    def run(*options):
+        bench.out = bench.out.with_name(bench.out.name + "+")
+        assert "Simulated" in bench.run("degrade", original, "--out", bench.out, *options)
+        assert bench.site.annotations("test") == {"full": 10}
+        labels = bench.labels()
+        changed = {name for name in expected if labels.get(name) != expected[name]}
+        assert changed <= {frame.source for frame in bench.site.splits["training"]}
+        return changed
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("options", "changed", "kinds"),
+    [
+        ("--scarce 0.2", 8, {"full": 2, "none": 8}),
+        ("--scarce 0.01", 9, {"full": 1, "none": 9}),
+        ("--scarce 0", 10, {"none": 10}),
+        ("--noisy 0.8", 8, {"noisy": 10}),
+        ("--scribble", 10, {"scribble": 10}),
+    ],
+)
+def test_a_share_of_the_training_masks_changes(bench, degrade, options, changed, kinds):
+    assert len(degrade(*options.split())) == changed
+    assert bench.site.annotations("training") == kinds
+    assert (bench.out / "contact_sheet.png").is_file()
+
+
+def test_the_seed_decides(degrade):
+    first, again, other = (degrade("--noisy", 0.5, "--seed", seed) for seed in (1, 1, 2))
+    assert first == again != other
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("", "exactly one"),
+        ("--scribble --noisy 0.5", "exactly one"),
+        ("--scarce 20", "0 to 1"),
+        ("--noisy nan", "0 to 1"),
+    ],
+)
+def test_bad_options_are_explained(bench, options, words):
+    assert words in bench.fails("degrade", bench.root, "--out", bench.out, *options.split())
+
+
+def test_edges_move_as_far_as_the_papers_kernel_would_at_this_width():
+    mask = np.zeros((20, 320), np.uint8)
+    mask[:, 100:] = 1
+    random = np.random.default_rng(0)
+    shifts = {int(spoil(mask, random)[0].sum()) - 220 for _ in range(100)}
+    assert shifts == {-10, -9, -8, 8, 9, 10}
+
+
+def test_every_class_gets_a_thin_stroke_inside_itself(bench):
+    mask = bench.scene()[1]
+    mask[20:28, 10:40] = 2
+    strokes = skeletons(mask)
+    drawn = strokes != 255
+    assert set(strokes[drawn]) == {0, 1, 2}
+    assert (strokes[drawn] == mask[drawn]).all()
+    assert drawn.mean() < 0.15
