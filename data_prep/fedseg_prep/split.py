@@ -22,10 +22,10 @@ class Split:
     def parse(cls, text: str) -> Self:
         match = re.fullmatch(r"(\d{1,3})/(\d{1,3})/(\d{1,3})", text.replace(" ", ""))
         shares = [int(share) for share in match.groups()] if match else []
-        if sum(shares) != 100 or shares[0] == 0:
+        if sum(shares) != 100:
             raise FedsegError(
                 f"--split {text} is not training/validation/test in whole percent. "
-                "The three add up to 100 and training is above 0, as in 70/10/20."
+                "The three add up to 100, as in 70/10/20."
             )
         return cls(*shares)
 
@@ -57,7 +57,7 @@ class Split:
 
     def _sizes(self, total: int, reserved: int) -> tuple[int, int, int]:
         """Training and validation round down, but not to nothing. Training leaves at least `reserved` units."""
-        training = max(1, min(total * self.training // 100, total - reserved))
+        training = max(1, min(total * self.training // 100, total - reserved)) if self.training else 0
         rest = total - training
         if not self.test:
             return training, rest, 0

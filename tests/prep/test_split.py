@@ -46,7 +46,7 @@ def test_no_frame_is_lost_and_no_whole_group_is_cut(groups, training, validation
         assert [bool(members) for members in splits.values()] == [bool(share) for share in shares]
 
 
-@pytest.mark.parametrize("text", ["80/20", "0/50/50", "0.7/0.1/0.2", "110/-10/0", ""])
+@pytest.mark.parametrize("text", ["80/20", "0.7/0.1/0.2", "110/-10/0", ""])
 def test_bad_shares_are_refused(text):
     with pytest.raises(FedsegError, match="70/10/20"):
         Split.parse(text)

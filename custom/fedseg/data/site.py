@@ -1,5 +1,6 @@
 """The site folder: `datalist.json`, and the frames and labels that it lists."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ FORMAT = 1
 DATALIST = "datalist.json"
 SPLITS = ("training", "validation", "test")
 UNLABELLED = 255
+MAX_FRAMES = 5_000_000
 
 
 class Annotation(StrEnum):
@@ -93,14 +95,16 @@ class Site:
         found = content.get("format") if isinstance(content, dict) else None
         if found != FORMAT:
             raise FedsegError(
-                f'{path} has "format": {found}, but this fedseg reads format {FORMAT}. '
+                f'{path} has "format": {json.dumps(found)}, but this fedseg reads format {FORMAT}. '
                 "Upgrade fedseg if a newer one wrote it; otherwise import the frames again."
             )
+        if sum(len(content[split]) for split in SPLITS if isinstance(content.get(split), list)) > MAX_FRAMES:
+            raise FedsegError(f"{path} lists more than {MAX_FRAMES:,} frames. Take frames from video at a lower rate.")
         try:
             datalist = _Datalist.model_validate(content)
         except ValidationError as error:
             refuse_if_any(f"{path} is not a valid data list:", validation_problems(error))
-        classes = tuple(name for _, name in sorted(datalist.labels.items()))
+        classes = tuple(name.strip() for _, name in sorted(datalist.labels.items()))
         return cls(folder, classes, {split: getattr(datalist, split) for split in SPLITS}, datalist.synthetic)
 
     def write_datalist(self) -> None:

@@ -46,13 +46,17 @@ class Job:
     source: Path | None = None  # The user's folder, whose configuration is carried over. None for a shipped job.
 
     @classmethod
+    def shipped(cls, name: str, overrides: Iterable[str] = ()) -> Self:
+        return cls(name, Plan.read(PRESETS / f"{name}.yml", overrides))
+
+    @classmethod
     def find(cls, name_or_folder: str, overrides: Iterable[str] = ()) -> Self:
         folder = Path(name_or_folder)
         if (folder / _CONFIG / PLAN_FILE).is_file():
             name = re.sub(r"[^A-Za-z0-9_-]+", "_", folder.resolve().name).strip("_-") or "job"
             return cls(name, Plan.read(folder / _CONFIG / PLAN_FILE, overrides), folder)
         if name_or_folder in shipped_jobs():
-            return cls(name_or_folder, Plan.read(PRESETS / f"{name_or_folder}.yml", overrides))
+            return cls.shipped(name_or_folder, overrides)
         raise FedsegError(
             f"'{name_or_folder}' is neither a folder with {_CONFIG / PLAN_FILE} nor a shipped job. "
             + suggest(folder.name, shipped_jobs())
@@ -91,6 +95,12 @@ class Job:
         write_json(folder / "meta.json", meta)
         write_json(folder / _SERVER_CONFIG, server)
         (folder / _CONFIG / PLAN_FILE).write_text(self.plan.to_yaml(), encoding="utf-8")
+
+
+def write_shipped_jobs(folder: Path) -> None:
+    """How `jobs/` is generated from the presets."""
+    for name in shipped_jobs():
+        Job.shipped(name).write_for_simulator(folder / name)
 
 
 def check_site_names(sites: Sequence[str]) -> None:

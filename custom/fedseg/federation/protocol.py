@@ -9,13 +9,12 @@ from nvflare.apis.fl_constant import ReturnCode
 from nvflare.apis.shareable import Shareable, make_reply
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from fedseg.data.site import Annotation
+from fedseg.data.site import MAX_FRAMES, Annotation
 from fedseg.errors import FedsegError
 from fedseg.plan import Plan
 from fedseg.scores import Tally
 
 PROTOCOL = 1  # Raise it when parties on either side of a change could misread each other.
-MAX_FRAMES = 5_000_000
 
 _PROTOCOL_KEY = "fedseg_protocol"
 _MESSAGE_KEY = "fedseg_message"

@@ -8,11 +8,12 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from fedseg.data.check import datalist_problems
 from fedseg.data.demo import write_demo_site
 from fedseg.data.site import DATALIST, Site
 from fedseg.errors import FedsegError, refuse_if_any, validation_problems
 from fedseg.federation.party import Party
-from fedseg.federation.protocol import MAX_FRAMES, Failure, SiteError, failing_as
+from fedseg.federation.protocol import Failure, SiteError, failing_as
 from fedseg.files import read_json
 from fedseg.plan import Plan
 
@@ -81,9 +82,8 @@ def read_site_for(plan: Plan, folder: Path) -> Site:
     """Read a site folder, and refuse it unless it can follow the plan."""
     with failing_as(Failure.BAD_DATA):
         site = Site.read(folder)
+        refuse_if_any(f"{folder} cannot be trained on:", datalist_problems(site))
     path = folder / DATALIST
-    if not site.splits["training"] or len(site.frames) > MAX_FRAMES:
-        raise SiteError(Failure.BAD_DATA, f"{path} must list a training frame, and at most {MAX_FRAMES:,} frames.")
     if site.classes != plan.classes:
         raise SiteError(
             Failure.CLASSES,

@@ -3,6 +3,8 @@
 from monai.networks.nets import BasicUNet, UNet
 from torch import nn
 
+from fedseg.learning.prelu import with_quick_prelu
+
 STRIDE = 16  # Height and width must be multiples of this; `Segmenter` pads them.
 
 
@@ -13,4 +15,5 @@ def classic_unet(classes: int) -> nn.Module:
 
 def small_unet(classes: int) -> nn.Module:
     # MONAI's default PReLU stays: with ReLU this network can collapse to all background.
-    return UNet(2, 3, classes, channels=(16, 32, 64, 128, 256), strides=(2, 2, 2, 2), num_res_units=2, norm="batch")
+    network = UNet(2, 3, classes, channels=(16, 32, 64, 128, 256), strides=(2, 2, 2, 2), num_res_units=2, norm="batch")
+    return with_quick_prelu(network)

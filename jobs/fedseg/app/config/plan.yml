@@ -1,0 +1,56 @@
+# The version of this file's format.
+format: 1
+
+# The name under which sites list their folder.
+dataset: "instruments"
+
+# Class names, background first.
+classes: ["background", "instrument"]
+
+# One of unet, unet-small.
+network: "unet-small"
+
+# [width, height] at which the network sees frames.
+image_size: [80, 64]
+
+# Rounds of local training and averaging.
+rounds: 3
+
+# Epochs that a site trains in a round.
+local_epochs: 10
+
+# Frames in a step.
+batch_size: 8
+
+# Adam's step size.
+learning_rate: 0.003
+
+# Fixes the first weights, the batches and the augmentation.
+seed: 0
+
+# The learner for each kind of annotation.
+learners: {"full": "supervised", "none": "mean-teacher", "noisy": "noise-robust-dice", "scribble": "partial-cross-entropy"}
+
+# What the mean teacher's term ramps up to.
+consistency_weight: 0.1
+
+# The decay of the teacher's moving average.
+teacher_decay: 0.99
+
+# Keep the teacher across rounds, not restart it as the global model.
+keep_teacher: false
+
+# What the noise-robust Dice term ramps down from.
+noise_robust_weight: 0.1
+
+# Train through torch.compile.
+compile: false
+
+# The same name continues a run. By default, the job's id.
+run_name: null
+
+# Seconds that the server waits for the sites' answers.
+round_timeout: 3600
+
+# Sites that must answer for a round to count. By default, all.
+quorum: null

@@ -1,0 +1,141 @@
+"""Whole runs through FLARE's simulator."""
+
+import shutil
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from fedseg.federation.job import Job
+from tests.one_process import federate
+from tests.support import (
+    CLASSES,
+    assert_same_weights,
+    finish,
+    results_in,
+    run,
+    set_flags,
+    start,
+    toy_plan,
+    toy_site,
+    wait_until,
+    weights_in,
+)
+
+pytestmark = pytest.mark.flare
+
+
+def site_process(command, name):
+    for process in psutil.Process(command.pid).children(recursive=True):
+        with suppress(psutil.Error):
+            if f"--client {name} " in " ".join(process.cmdline()):
+                return process
+    return None
+
+
+@pytest.fixture(scope="module")
+def papers_federation(tmp_path_factory):
+    """Two rounds with all four learners and three classes, in folders that FLARE itself would trip on."""
+    root = tmp_path_factory.mktemp("run") / "my hôpital #1"
+    sites = {
+        "full": toy_site(root / "data/full", 6, test=5, classes=3, seed=1),
+        "scarce": toy_site(root / "data/scarce", ["full"] * 2 + ["none"] * 7, test=6, classes=3, seed=2),
+        "noisy": toy_site(root / "data/noisy", ["noisy"] * 5, test=2, classes=3, seed=3),
+        "scribble": toy_site(root / "data/scribble", ["scribble"] * 5, test=["scribble"] * 5, classes=3, seed=4),
+    }
+    command = ["fedseg", "simulate", "fedseg", "--data", "data", "--out", "out/run", *set_flags(classes=CLASSES[:3])]
+    return root, sites, command, run(*command, cwd=root)
+
+
+def test_two_rounds_give_the_weights_worked_out_in_one_process(papers_federation, tmp_path):
+    root, sites, _, _ = papers_federation
+    folders = {name: site.folder for name, site in sites.items()}
+    assert_same_weights(weights_in(root / "out/run"), federate(toy_plan(classes=CLASSES[:3]), folders, tmp_path)[2])
+
+
+def test_the_results_say_what_happened(papers_federation):
+    root, _, _, output = papers_federation
+    results = results_in(root / "out/run")
+    assert [one["weights"] for one in results["rounds"]] == [
+        {"full": 6 / 25, "scarce": 9 / 25, "noisy": 5 / 25, "scribble": 5 / 25}
+    ] * 2
+    assert (results["test"]["frames"], results["resumed_from_round"], results["chosen_by"]) == (11, None, "last round")
+    assert results["sites"]["scarce"]["learners"] == {"full": "supervised", "none": "mean-teacher"}
+    assert results["sites"]["noisy"]["test"]["withheld"]
+    scribble = results["sites"]["scribble"]["test"]
+    assert scribble["iou"] is None
+    assert 0 <= scribble["annotated_accuracy"] <= 1
+    for text in (output, (root / "out/run/flare.log").read_text(), (root / "out/run/report.html").read_text()):
+        assert "sized for a demo" in text
+    assert "Round 2/2  4 of 4 sites  loss" in output
+    assert list((root / "out/run/tensorboard").glob("events.*"))
+
+
+def test_a_changed_plan_is_refused_and_the_results_stay(papers_federation):
+    root, _, command, _ = papers_federation
+    before = results_in(root / "out/run")
+    assert "seed was 0, and is now 1" in run(*command, "--set", "seed=1", cwd=root, succeeds=False)
+    assert results_in(root / "out/run") == before
+
+
+def test_a_run_killed_twice_ends_with_an_unbroken_runs_weights(tmp_path):
+    folders = {
+        "a": toy_site(tmp_path / "data/a", ["full"] * 2 + ["none"] * 6, seed=1).folder,
+        "b": toy_site(tmp_path / "data/b", 6, test=5, seed=2).folder,
+    }
+    settings = {"rounds": 5, "local_epochs": 2, "keep_teacher": True}
+    out = tmp_path / "run"
+    command = ["fedseg", "simulate", "fedseg", "--data", tmp_path / "data", "--out", out, *set_flags(**settings)]
+
+    first = start(*command)
+    wait_until((out / "state/a/round-2.safetensors").exists)  # Trained, and not yet in the server's checkpoint.
+    site_process(first, "b").kill()
+    assert "The process of b ended" in finish(first, succeeds=False)
+
+    second = start(*command)
+    wait_until((out / "state/b/round-4.safetensors").exists)
+    descendants = psutil.Process(second.pid).children(recursive=True)
+    second.kill()
+    finish(second, succeeds=False)
+    assert not (out / "results.json").exists()
+
+    run(*command)
+    assert not any(process.is_running() and process.status() != psutil.STATUS_ZOMBIE for process in descendants)
+    assert results_in(out)["resumed_from_round"] in (3, 4)
+    assert_same_weights(weights_in(out), federate(toy_plan(**settings), folders, tmp_path / "cache")[5])
+
+
+def test_a_sites_own_error_is_shown_to_the_person_simulating(tmp_path):
+    site = toy_site(tmp_path / "data/a", 3)
+    (site.folder / site.frames[1].image).write_bytes(b"not an image")
+    output = run("fedseg", "simulate", "fedseg", "--data", "data", "--out", "run", cwd=tmp_path, succeeds=False)
+    assert "BAD_DATA" in output
+    assert "frame-training-1.png is damaged" in output
+
+
+class TestBareSimulator:
+    @pytest.fixture
+    def command(self, tmp_path):
+        Job("toy", toy_plan(rounds=1)).write_for_simulator(tmp_path / "job", ["site-1"])
+        return ["nvflare", "simulator", tmp_path / "job", "-w", tmp_path / "workspace"]
+
+    def test_it_trains_on_demo_scenes_and_ends_with_the_scores(self, command, tmp_path):
+        *_, scores, report = run(*command).strip().splitlines()
+        job_folder = tmp_path / "workspace/server/simulate_job"
+        assert scores.startswith("Test IoU")
+        assert str(job_folder / "report.html") in report
+        assert "synthetic" in (job_folder / "report.html").read_text()
+        assert (results_in(job_folder)["model_round"], results_in(job_folder)["chosen_by"]) == (1, "validation")
+
+    def test_a_relative_data_root_fails_it(self, command):
+        assert "Give an absolute path" in run(*command, FEDSEG_DATA="data", succeeds=False)
+
+    def test_a_sites_death_fails_it(self, command, tmp_path):
+        simulator = start(*command)
+        wait_until((tmp_path / "workspace/site-1/demo_scenes").exists)
+        site_process(simulator, "site-1").kill()
+        assert "The run was stopped after 0 rounds" in finish(simulator, succeeds=False)
+
+    def test_a_site_that_cannot_start_fails_it(self, command, tmp_path):
+        shutil.copy(tmp_path / "job/meta.json", tmp_path / "job/app/config/config_fed_client.json")
+        assert "Test IoU" not in run(*command, succeeds=False)

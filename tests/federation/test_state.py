@@ -1,0 +1,73 @@
+"""What the server and a site remember between rounds."""
+
+import numpy as np
+import pytest
+
+from fedseg.errors import FedsegError
+from fedseg.federation.checkpoint import CHECKPOINT_FILE, Checkpoint, History
+from fedseg.federation.party import locked
+from fedseg.federation.protocol import Failure, SiteError
+from fedseg.federation.site_state import SiteState
+from fedseg.results import RoundResult
+from fedseg.scores import Sum, Tally
+from tests.support import toy_plan
+
+
+def marked(number):
+    return {"w": np.full(1, number, np.float32)}
+
+
+def checkpoint_after(*validations):
+    """Each argument gives one round's validation IoU by site."""
+    checkpoint = Checkpoint(History(plan=toy_plan(), sites=["a", "b"]), {})
+    for number, by_site in enumerate(validations, 1):
+        checkpoint.add_round(RoundResult(round=number, weights={"a": 1}), marked(number))
+        checkpoint.add_validation(
+            {site: Tally(sums={"iou": Sum(total=5 * iou, frames=5)}) for site, iou in by_site.items()}
+        )
+    return checkpoint
+
+
+@pytest.mark.parametrize(
+    ("validations", "best"),
+    [
+        ([{"a": 0.1}], 1),
+        ([{"a": 0.1}, {"a": 0.2}, {"a": 0.3}], 3),
+        ([{"a": 0.1}, {"a": 0.5}, {"a": 0.3}, {"a": 0.4}], 2),
+        ([{"a": 0.9, "b": 0.1}, {"a": 0.8}], 1),
+        ([{}, {}], None),
+    ],
+)
+def test_validation_chooses_the_model_and_the_checkpoint_keeps_it(tmp_path, validations, best):
+    checkpoint_after(*validations).write(tmp_path)
+    checkpoint = Checkpoint.read(tmp_path)
+    assert checkpoint.history.best_round == best
+    for number in {best, len(validations)} - {None}:
+        assert checkpoint.models[number] == marked(number)
+
+
+def test_another_plan_or_site_is_refused_by_name():
+    with pytest.raises(FedsegError, match=r"(?s)batch_size was 4, and is now 2.*c was not one of its sites"):
+        checkpoint_after({}).refuse_another_run(toy_plan(batch_size=2), ["a", "c"])
+
+
+def test_a_damaged_checkpoint_is_never_taken_for_a_fresh_start(tmp_path):
+    (tmp_path / CHECKPOINT_FILE).write_bytes(b"half")
+    with pytest.raises(FedsegError, match="cannot be read as a fedseg checkpoint"):
+        Checkpoint.read(tmp_path)
+
+
+def test_a_site_can_go_back_to_its_last_accepted_round(tmp_path):
+    state = SiteState(tmp_path)
+    for number, accepted in [(1, 0), (2, 1), (3, 2), (4, 2)]:
+        state.save(marked(number), number, accepted, "data")
+    assert [state.load(number, "data") for number in (0, 2, 4)] == [{}, marked(2), marked(4)]
+    for number, digest, failure in [(3, "data", Failure.STATE), (4, "other data", Failure.DATA_CHANGED)]:
+        with pytest.raises(SiteError) as raised:
+            state.load(number, digest)
+        assert raised.value.failure is failure
+
+
+def test_a_run_in_use_is_not_opened_twice(tmp_path):
+    with locked(tmp_path, 0), pytest.raises(FedsegError, match="in use"), locked(tmp_path, 0):
+        pass

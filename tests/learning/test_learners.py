@@ -1,0 +1,105 @@
+"""The suite that every learner in the catalogue passes, and what is particular to the mean teacher."""
+
+from pkgutil import resolve_name
+
+import numpy as np
+import pytest
+import torch
+
+from fedseg.catalog import LABELLED_LEARNERS, LEARNERS
+from fedseg.data.cache import cache_site
+from fedseg.learning.evaluation import evaluate
+from fedseg.learning.learners.mean_teacher import MeanTeacher, cut_mix, random_boxes
+from fedseg.learning.segmenter import Segmenter
+from fedseg.learning.training import Trainer
+from fedseg.model_file import ModelSpec
+from tests.support import CLASSES, assert_same_weights, toy_plan, toy_site
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+every_learner = pytest.mark.parametrize("name", LEARNERS)
+
+
+def model_for(plan, device=DEVICE):
+    return Segmenter(ModelSpec.from_plan(plan), device)
+
+
+def site_for(name, folder, classes=2, **changes):
+    """A plan that uses the learner, and a toy site that needs it."""
+    kind = "full" if name in LABELLED_LEARNERS else "none"
+    plan = toy_plan(classes=CLASSES[:classes], learners={kind: name}, **changes)
+    site = toy_site(folder / "site", ["full"] * 4 + [kind] * 4, test=4, classes=classes)
+    return plan, cache_site(site, plan.image_size, folder / "cache")
+
+
+def loss_and_gradient(name, labels, classes=2):
+    plan = toy_plan(classes=CLASSES[:classes])
+    model = model_for(plan)
+    learner = resolve_name(LEARNERS[name])(plan, model)
+    learner.start_round({})
+    images = torch.rand(2, 3, 32, 32, generator=torch.Generator().manual_seed(0)).to(DEVICE)
+    images, targets = learner.prepare(images, labels.to(DEVICE), np.random.default_rng(0))
+    logits = model(images).detach().requires_grad_()
+    loss = learner.loss(logits, targets, 0.5)
+    loss.backward()
+    return loss.item(), logits.grad.cpu()
+
+
+@every_learner
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("fill", [0, 255])
+def test_finite_on_empty_and_on_unlabelled_frames(name, classes, fill):
+    loss, gradient = loss_and_gradient(name, torch.full((2, 32, 32), fill), classes)
+    assert np.isfinite(loss)
+    assert gradient.isfinite().all()
+
+
+@pytest.mark.parametrize("name", LABELLED_LEARNERS)
+def test_unlabelled_pixels_get_no_gradient(name):
+    labels = torch.full((2, 32, 32), 255)
+    labels[:, 3] = 1
+    _, gradient = loss_and_gradient(name, labels)
+    assert (gradient.abs().sum(dim=1) > 0).equal(labels != 255)
+
+
+@every_learner
+def test_saved_state_continues_exactly(name, tmp_path):
+    plan, data = site_for(name, tmp_path, keep_teacher=True)
+
+    def trainer():
+        return Trainer(plan, model_for(plan, torch.device("cpu")), data.splits["training"], "site")
+
+    running = trainer()
+    first = running.train_round(1, running.model.weights(), {})
+    second = running.train_round(2, first.weights, first.state)
+    restarted = trainer().train_round(2, first.weights, first.state)
+    assert_same_weights(restarted.weights, second.weights, tolerance=0)
+    assert_same_weights(restarted.state, second.state, tolerance=0)
+    assert trainer().train_round(2, first.weights, {}).loss != second.loss
+
+
+@every_learner
+def test_learns_a_toy_task(name, tmp_path):
+    plan, data = site_for(name, tmp_path, rounds=1, local_epochs=20, learning_rate=1e-2)
+    model = model_for(plan)
+    Trainer(plan, model, data.splits["training"], "site").train_round(1, model.weights(), {})
+    assert evaluate(model, data, "test").mean("iou") > 0.7
+
+
+def test_cut_mix_pastes_one_box_of_half_the_frame():
+    boxes = torch.tensor(random_boxes(20, 32, 48, np.random.default_rng(0)))
+    frames = torch.arange(20.0).view(-1, 1, 1, 1).expand(-1, 3, 32, 48)
+    pasted = cut_mix(frames, boxes) != frames
+    assert pasted.equal(boxes.expand_as(frames))
+    assert pasted.float().mean(dim=(1, 2, 3)).tolist() == pytest.approx([0.5] * 20, abs=0.02)
+
+
+def test_the_teacher_starts_as_the_model_and_trails_it():
+    plan = toy_plan()
+    model = Segmenter(ModelSpec.from_plan(plan), DEVICE, seed=3)
+    learner = MeanTeacher(plan, model)
+    learner.start_round({})
+    student = next(model.parameters())
+    start = student.detach().clone()
+    student.data += 1
+    learner.after_step()
+    torch.testing.assert_close(next(learner.teacher.parameters()), start + 0.01)

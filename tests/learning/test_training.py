@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from fedseg.catalog import NETWORKS
+from fedseg.data.cache import cache_site
+from fedseg.errors import FedsegError
+from fedseg.learning import device
+from fedseg.learning.learners.supervised import Supervised
+from fedseg.learning.prelu import QuickPReLU
+from fedseg.learning.segmenter import Segmenter
+from fedseg.learning.training import Trainer
+from fedseg.model_file import ModelSpec
+from tests.support import toy_plan, toy_site
+
+CPU = torch.device("cpu")
+
+
+def trainer_for(folder, kinds, **changes):
+    plan = toy_plan(**changes)
+    split = cache_site(toy_site(folder / "site", kinds), plan.image_size, folder / "cache").splits["training"]
+    return Trainer(plan, Segmenter(ModelSpec.from_plan(plan), CPU), split, "site")
+
+
+@pytest.mark.parametrize(
+    ("kinds", "steps"),
+    [
+        (["full"] * 17, 2),
+        (["full"] * 3, 1),
+        (["full"], 1),
+        (["none"] * 3, 1),
+        (["full", "none", "noisy", "scribble"], 1),
+    ],
+)
+def test_awkward_sites_train(tmp_path, kinds, steps):
+    trainer = trainer_for(tmp_path, kinds, batch_size=16)
+    start = trainer.model.weights()
+    outcome = trainer.train_round(1, start, {})
+    assert outcome.steps == steps
+    assert 0 < outcome.loss < 10
+    assert all(np.isfinite(array).all() for array in outcome.weights.values())
+    assert any((outcome.weights[name] != start[name]).any() for name in start if name.endswith("conv.weight"))
+
+
+def test_ramps_count_epochs_over_the_whole_run(tmp_path, monkeypatch):
+    seen = []
+    monkeypatch.setattr(Supervised, "loss", lambda _, logits, targets, progress: seen.append(progress) or logits.sum())
+    trainer = trainer_for(tmp_path, 4, rounds=4, local_epochs=2)
+    trainer.train_round(3, trainer.model.weights(), {})
+    assert seen == [4 / 8, 5 / 8]
+
+
+def test_two_rounds_are_one_unbroken_run_of_adam(tmp_path):
+    trainer = trainer_for(tmp_path, 4)
+    twin = Segmenter(trainer.model.spec, CPU)
+    adam = torch.optim.Adam(twin.parameters(), trainer.plan.learning_rate)
+    for ours, theirs in zip(trainer.model.parameters(), twin.parameters(), strict=True):
+        ours.register_hook(lambda gradient, theirs=theirs: setattr(theirs, "grad", gradient.clone()))
+    weights, state = trainer.model.weights(), {}
+    for number in (1, 2):
+        outcome = trainer.train_round(number, weights, state)
+        weights, state = outcome.weights, outcome.state
+        adam.step()
+    for ours, theirs in zip(trainer.model.parameters(), twin.parameters(), strict=True):
+        torch.testing.assert_close(ours, theirs)
+
+
+@pytest.mark.parametrize("network", NETWORKS)
+def test_networks_take_sizes_that_their_stride_does_not_divide(network):
+    model = Segmenter(ModelSpec(network=network, classes=("a", "b", "c"), image_size=(45, 33)), CPU)
+    assert model(torch.zeros(1, 3, 33, 45)).shape == (1, 3, 33, 45)
+    assert {array.dtype for array in model.weights().values()} == {np.dtype("float32")}
+
+
+@pytest.mark.parametrize("slope", [0.25, -0.5])
+def test_quick_prelu_is_prelu(slope):
+    values = torch.randn(2, 3, 5, 4, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    found = []
+    for layer in (nn.PReLU(init=slope), QuickPReLU(init=slope)):
+        output = layer(values)
+        found.append([output, *torch.autograd.grad(output.sin().sum(), [values, layer.weight])])
+    torch.testing.assert_close(*found)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch that cannot use a GPU")
+def test_an_unusable_gpu_is_an_error_unless_the_cpu_was_chosen(tmp_path, monkeypatch):
+    driver_tool = tmp_path / "nvidia-smi"
+    driver_tool.write_text("#!/bin/sh\necho 'GPU 0: Any'\n")
+    driver_tool.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    for choice in ("auto", "cuda:1"):
+        with pytest.raises(FedsegError, match="cannot use the GPU"):
+            device.choose_device(choice)
+    assert device.choose_device("cpu") == CPU
