@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test quick lint jobs
+.PHONY: install demo poc test quick test-faults lint jobs wheelhouse
 
 install: $(INSTALLED)
 
@@ -14,11 +14,17 @@ $(INSTALLED): requirements.txt pyproject.toml
 demo: install  ## Train four simulated hospitals on synthetic scenes.
 	$(BIN)/fedseg simulate jobs/fedseg --out runs/demo
 
+poc: install  ## The same through FLARE's POC mode: a real server and sites, on loopback.
+	PATH="$(CURDIR)/$(BIN):$$PATH" provisioning/poc.sh jobs/fedseg runs/poc
+
 test: lint  ## Everything that CI runs, real FLARE processes included.
-	$(BIN)/pytest --durations 10
+	$(BIN)/pytest -m "not faults" --durations 10
 
 quick: lint  ## For daily use: all but the tests that start FLARE.
 	$(BIN)/pytest -m "not flare"
+
+test-faults: install  ## The slow rows of the fault table in docs/faults.md.
+	$(BIN)/pytest -m faults --durations 10
 
 lint: install
 	$(BIN)/ruff check .
@@ -28,3 +34,10 @@ lint: install
 
 jobs: install  ## Write jobs/ again from the presets.
 	$(BIN)/python -c "from fedseg.federation.job import *; write_shipped_jobs(Path('jobs'))"
+
+wheelhouse:  ## A bundle that installs with no package index, for this Python version and processor.
+	rm -rf build dist/wheelhouse
+	mkdir -p dist/wheelhouse
+	grep == requirements.txt > dist/wheelhouse/constraints.txt
+	$(PYTHON) -m pip wheel --quiet --wheel-dir dist/wheelhouse --constraint dist/wheelhouse/constraints.txt .
+	cp provisioning/fedseg.service provisioning/privacy.json docs/joining.md docs/privacy.md docs/data.md dist/wheelhouse

@@ -22,11 +22,18 @@ needs_shared = pytest.mark.skipif(not SHARED.exists(), reason="needs the referen
 
 CLASSES = ("background", "instrument", "wrist", "jaw")
 COLOURS = np.array([(150, 50, 50), (200, 200, 210), (40, 60, 160), (40, 170, 60)])
-TOY = {"network": "unet-small", "image_size": [40, 32], "rounds": 2, "local_epochs": 1, "batch_size": 4}
+TOY = {
+    "network": "unet-small",
+    "image_size": [40, 32],
+    "rounds": 2,
+    "local_epochs": 1,
+    "batch_size": 4,
+    "learning_rate": 3e-3,
+}
 
 
 def toy_plan(**changes):
-    return Plan(**TOY | {"learning_rate": 3e-3} | changes)
+    return Plan(**TOY | changes)
 
 
 def set_flags(**changes):

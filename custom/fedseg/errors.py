@@ -12,10 +12,10 @@ class FedsegError(Exception):
     """Something the user can mend. The message names the file, the cause and the fix."""
 
 
-def refuse_if_any(heading: str, problems: Sequence[str]) -> None:
+def refuse_if_any(heading: str, problems: Sequence[str], kind: type[FedsegError] = FedsegError) -> None:
     """Raise one error that lists every problem, so that they can all be mended in one go."""
     if problems:
-        raise FedsegError("\n".join([heading, *(f"  - {problem}" for problem in problems)]))
+        raise kind("\n".join([heading, *(f"  - {problem}" for problem in problems)]))
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -1,15 +1,18 @@
 """What a run found: the content of `results.json`, and the source of the report."""
 
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from fedseg.errors import FedsegError
 from fedseg.scores import Scores
 
 MODEL_FILE = "model.safetensors"
 RESULTS_FILE = "results.json"
 REPORT_FILE = "report.html"
 RESULT_FILES = (MODEL_FILE, REPORT_FILE, RESULTS_FILE)
+LOG_FILE = "flare.log"
 
 
 class RoundResult(BaseModel):
@@ -43,3 +46,10 @@ class Results(BaseModel):
     notes: list[str] = []  # Sentences that a reader must not miss.
     plan: dict[str, Any]
     fedseg_version: str
+
+
+def refuse_to_overwrite(folder: Path) -> None:
+    if found := [name for name in RESULT_FILES if (folder / name).exists()]:
+        raise FedsegError(
+            f"{folder} holds {', '.join(found)} from a run that this one cannot continue. Give another --out."
+        )

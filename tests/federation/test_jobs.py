@@ -40,6 +40,6 @@ def test_a_wrong_name_gets_the_right_one():
 
 
 @pytest.mark.parametrize("sites", [["a b"], ["server"], ["a", "a"], [""], ["st.mary"]])
-def test_names_that_flare_would_trip_on_are_refused(tmp_path, sites):
+def test_names_that_flare_would_trip_on_are_refused(sites):
     with pytest.raises(FedsegError, match="Rename"):
-        Job.find("fedseg").write_for_kits(tmp_path, sites)
+        Job.find("fedseg").for_kits(sites, with_code=False)

@@ -9,6 +9,9 @@ Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a plan key. The value is YAML.")
 ]
 Sites = Annotated[str | None, typer.Option(metavar="A,B,C", help="The sites to use. By default, all connected.")]
+WithCode = Annotated[
+    bool, typer.Option("--with-code", help="Bundle fedseg into the job, for kits that allow job code.")
+]
 DEVICE_HELP = "auto, cpu, cuda or cuda:N."
 
 

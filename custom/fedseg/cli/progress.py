@@ -1,5 +1,6 @@
 """Following a run: a live bar on a terminal, and a line a round everywhere."""
 
+import sys
 from datetime import timedelta
 from pathlib import Path
 from typing import Self
@@ -18,11 +19,12 @@ class RunDisplay:
         self._progress = Progress(
             *columns, console=console, transient=True, disable=not console.is_terminal, refresh_per_second=4
         )
-        self._bar = self._progress.add_task("Starting FLARE", total=None)
+        self._bar = self._progress.add_task("Starting", total=None)
         self._said: set[str] = set()
         self._rounds_done = 0
 
     def __enter__(self) -> Self:
+        console.file = sys.stdout  # Stay on the terminal while FLARE's own printing is sent to a file.
         self._progress.start()
         return self
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fedseg.cli.options import DEVICE_HELP, JobName, Overrides, Sites, site_names
+from fedseg.cli.options import DEVICE_HELP, JobName, Overrides, Sites, WithCode, site_names
 from fedseg.terminal import console
 
 
@@ -33,12 +33,13 @@ def job(
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the job.")],
     overrides: Overrides = None,
     sites: Sites = None,
+    with_code: WithCode = False,
 ) -> None:
-    """Write a job folder for real kits: settings only, with no code."""
+    """Write a job folder for real kits. It holds settings, and no code unless asked."""
     from fedseg.federation.job import Job
     from fedseg.files import staged_folder
 
-    found = Job.find(job, overrides or ())
+    found = Job.find(job, overrides or ()).for_kits(site_names(sites), with_code)
     with staged_folder(out) as stage:
-        found.write_for_kits(stage, site_names(sites))
+        found.write_for_kits(stage)
     console.print(f"Wrote the job to {out}. Its plan is {out / 'app/config/plan.yml'}.")

@@ -55,7 +55,11 @@ class Checkpoint:
 
     def refuse_another_run(self, plan: Plan, sites: list[str]) -> None:
         changes = plan.changes_from(self.history.plan)
-        changes += [f"{site} was not one of its sites" for site in sites if site not in self.history.sites]
+        changes += [
+            f"{site} was not one of its sites, which are {', '.join(self.history.sites)}"
+            for site in sites
+            if site not in self.history.sites
+        ]
         refuse_if_any(
             f"This run has reached round {self.last_round} under another plan or with other sites. Undo the changes, "
             "or start a new run (another --out in the simulator, another run_name on kits):",

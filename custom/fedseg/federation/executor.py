@@ -14,6 +14,7 @@ from nvflare.apis.shareable import Shareable, make_reply
 from nvflare.apis.signal import Signal
 
 from fedseg.federation import protocol
+from fedseg.federation.bundling import refuse_shadowing
 from fedseg.federation.party import LAST_ERROR_FILE, Party, locked
 from fedseg.federation.protocol import Failure, Instructions, SiteError, TaskName
 from fedseg.federation.site_state import SiteState
@@ -73,6 +74,8 @@ class SegmentationExecutor(Executor):
             self._work = SiteWork(party, instructions.plan)
         accepted_round = instructions.accepted_rounds.get(party.name, 0)
         if name is TaskName.CHECK:
+            with protocol.failing_as(Failure.SHADOWED):
+                refuse_shadowing(party.job_code)
             (party.state_root / LAST_ERROR_FILE).unlink(missing_ok=True)
             return protocol.attach(self._work.check(accepted_round), Shareable())
 

@@ -3,13 +3,14 @@
 import re
 import shutil
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from nvflare.apis.job_def import ALL_SITES
 
 from fedseg.errors import FedsegError, refuse_if_any, suggest
+from fedseg.federation.bundling import bundle
 from fedseg.federation.party import SERVER
 from fedseg.federation.protocol import TaskName
 from fedseg.federation.workflow import PLAN_FILE
@@ -44,6 +45,8 @@ class Job:
     name: str
     plan: Plan
     source: Path | None = None  # The user's folder, whose configuration is carried over. None for a shipped job.
+    sites: tuple[str, ...] = ()  # On kits; none means all that are connected.
+    with_code: bool = False
 
     @classmethod
     def shipped(cls, name: str, overrides: Iterable[str] = ()) -> Self:
@@ -54,7 +57,8 @@ class Job:
         folder = Path(name_or_folder)
         if (folder / _CONFIG / PLAN_FILE).is_file():
             name = re.sub(r"[^A-Za-z0-9_-]+", "_", folder.resolve().name).strip("_-") or "job"
-            return cls(name, Plan.read(folder / _CONFIG / PLAN_FILE, overrides), folder)
+            sites = _workflow_arguments(read_json(folder / _SERVER_CONFIG), folder).get("sites") or ()
+            return cls(name, Plan.read(folder / _CONFIG / PLAN_FILE, overrides), folder, tuple(sites))
         if name_or_folder in shipped_jobs():
             return cls.shipped(name_or_folder, overrides)
         raise FedsegError(
@@ -62,15 +66,21 @@ class Job:
             + suggest(folder.name, shipped_jobs())
         )
 
+    def for_kits(self, sites: Sequence[str], with_code: bool) -> Self:
+        check_site_names(sites)
+        return replace(self, sites=tuple(sites) or self.sites, with_code=with_code)
+
     def write_for_simulator(self, folder: Path, sites: Sequence[str] = DEMO_SITES) -> None:
         """The form in `jobs/`. The simulator takes its sites from the deploy map, and POC mode accepts it too."""
         self._write(folder, sites, required=False)
         (folder / _CUSTOM).mkdir(exist_ok=True)
         (folder / _CUSTOM / "README.md").write_text(_CUSTOM_README)
 
-    def write_for_kits(self, folder: Path, sites: Sequence[str] = ()) -> None:
-        """The form that holds no code, for the named sites or else for all that are connected."""
-        self._write(folder, sites, required=True)
+    def write_for_kits(self, folder: Path) -> None:
+        """The form that hospital kits take: it has no `app/custom` folder, unless it really brings code."""
+        self._write(folder, self.sites, required=True)
+        if self.with_code:
+            bundle(folder / _CUSTOM)
         (folder / _CUSTOM / "README.md").unlink(missing_ok=True)
         if (folder / _CUSTOM).exists() and not any((folder / _CUSTOM).iterdir()):
             (folder / _CUSTOM).rmdir()
@@ -87,9 +97,7 @@ class Job:
         else:
             write_json(folder / _CLIENT_CONFIG, _client_config())
             server = _server_config()
-        for workflow in server.get("workflows", []):
-            if workflow.get("path") == WORKFLOW:
-                workflow.setdefault("args", {})["sites"] = list(sites) if required else []
+        _workflow_arguments(server, self.source or folder)["sites"] = list(sites) if required else []
         meta["deploy_map"] = {"app": [SERVER, *sites] if sites else [ALL_SITES]}
         meta["min_clients"] = self.plan.quorum or len(sites) or 1
         write_json(folder / "meta.json", meta)
@@ -112,6 +120,13 @@ def check_site_names(sites: Sequence[str]) -> None:
             if not re.fullmatch(r"\w[\w-]*", site, re.ASCII) or site == SERVER or sites.count(site) > 1
         ],
     )
+
+
+def _workflow_arguments(server_config: dict[str, Any], folder: Path) -> dict[str, Any]:
+    for workflow in server_config.get("workflows", []):
+        if workflow.get("path") == WORKFLOW:
+            return workflow.setdefault("args", {})
+    raise FedsegError(f"{folder / _SERVER_CONFIG} has no workflow {WORKFLOW}. Export the job again with `fedseg job`.")
 
 
 def _server_config() -> dict[str, Any]:

@@ -49,6 +49,10 @@ class Party:
         return self.state_root if self.run_folder else self.state_root / (plan.run_name or self.job_id)
 
     @property
+    def job_code(self) -> Path:
+        return self.root / self.job_id / f"app_{self.name}" / "custom"
+
+    @property
     def cache_root(self) -> Path:
         return self.root / "fedseg_cache"
 

@@ -34,6 +34,7 @@ class Failure(StrEnum):
 
     PROTOCOL = "it speaks another protocol version; install one fedseg release everywhere"
     PLAN = "it cannot read the plan; install one fedseg release everywhere"
+    SHADOWED = "the fedseg installed there differs from the one in the job; uninstall it, or submit without code"
     SETTINGS = "its local/fedseg_site.json is missing or not valid"
     NO_DATASET = "it has no folder for the plan's data set, or that folder is missing or not an absolute path"
     BAD_DATA = "its site folder has problems that `fedseg-prep check` will name"

@@ -21,9 +21,7 @@ from fedseg.federation.party import LAST_ERROR_FILE, RUN_VARIABLE, SERVER, SIMUL
 from fedseg.federation.site_settings import DATA_VARIABLE, DEVICE_VARIABLE, SiteSettings, existing_folder, read_site_for
 from fedseg.federation.status import Status, read_status
 from fedseg.files import read_json
-from fedseg.results import RESULT_FILES, RESULTS_FILE, Results
-
-LOG_FILE = "flare.log"
+from fedseg.results import LOG_FILE, RESULTS_FILE, Results, refuse_to_overwrite
 
 
 def simulate(job: Job, out: Path, data: Path | None, device: str | None, show: Callable[[Status], None]) -> Results:
@@ -86,8 +84,8 @@ def _sites_in(data: Path, job: Job, show: Callable[[Status], None]) -> list[str]
 def _refuse_another_run(job: Job, sites: list[str], out: Path) -> None:
     if checkpoint := Checkpoint.read(simulated_state(out, SERVER)):
         checkpoint.refuse_another_run(job.plan, sites)
-    elif found := [name for name in RESULT_FILES if (out / name).exists()]:
-        raise FedsegError(f"{out} holds {', '.join(found)} but no checkpoint to continue from. Give another --out.")
+    else:
+        refuse_to_overwrite(out)
 
 
 def _follow(

@@ -6,9 +6,15 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from fedseg.errors import FedsegError
 from fedseg.files import write_json
 
 STATUS_FILE = "status.json"
+STATS_GROUP = "fedseg"  # Its heading in the admin console's `show_stats`.
+
+
+class Interrupted(FedsegError):
+    """A process died, and nothing is wrong with the run itself: a new job can continue it."""
 
 
 class Status(BaseModel):
@@ -23,6 +29,7 @@ class Status(BaseModel):
     seconds_left: float | None = None
     notes: list[str] = []
     error: str | None = None
+    interrupted: bool = False
 
 
 class StatusBoard:

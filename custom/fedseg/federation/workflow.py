@@ -16,19 +16,22 @@ from nvflare.apis.signal import Signal
 from nvflare.app_common.abstract.model import ModelLearnableKey, make_model_learnable
 from nvflare.app_common.app_event_type import AppEventType
 from nvflare.app_common.workflows.scatter_and_gather import ScatterAndGather
+from nvflare.widgets.info_collector import InfoCollector
 
 from fedseg.errors import FedsegError, refuse_if_any
 from fedseg.federation import protocol
 from fedseg.federation.aggregator import SITE_KEY
+from fedseg.federation.bundling import refuse_shadowing
 from fedseg.federation.party import Party, locked
 from fedseg.federation.protocol import Refused, TaskName
 from fedseg.federation.server_run import ServerRun
-from fedseg.federation.status import StatusBoard
+from fedseg.federation.status import STATS_GROUP, Interrupted, StatusBoard
 from fedseg.model_file import join_models
 from fedseg.plan import Plan
 
 PLAN_FILE = "plan.yml"
 _LOCK_PATIENCE = 30
+_LOST = "its process or its connection was lost"
 _ANSWERS: dict[str, type[protocol.Message]] = {
     TaskName.CHECK: protocol.Checked,
     TaskName.TRAIN: protocol.Trained,
@@ -89,7 +92,10 @@ class SegmentationScatterAndGather(ScatterAndGather):
 
     def handle_event(self, event_type: str, fl_ctx: FLContext) -> None:
         super().handle_event(event_type, fl_ctx)
-        if event_type == AppEventType.ROUND_DONE:
+        if event_type == InfoCollector.EVENT_TYPE_GET_STATS and hasattr(self, "_status"):
+            collector = fl_ctx.get_prop(InfoCollector.CTX_KEY_STATS_COLLECTOR)
+            collector.set_info(STATS_GROUP, self._status.current.model_dump())
+        elif event_type == AppEventType.ROUND_DONE:
             with self._panic_on_error(fl_ctx):  # FLARE swallows what an event handler raises.
                 self._run.finish_round(
                     self._global_weights[ModelLearnableKey.WEIGHTS],
@@ -105,15 +111,16 @@ class SegmentationScatterAndGather(ScatterAndGather):
         """Stock FLARE would add a late update to whichever round is open."""
         self.log_warning(fl_ctx, f"Dropped a late answer from {client.name}.")
 
-    def system_panic(self, reason: str, fl_ctx: FLContext) -> None:
+    def system_panic(self, reason: str, fl_ctx: FLContext, interrupted: bool = False) -> None:
         if self._status.current.phase != "failed":  # The first reason is the cause; the rest follow from it.
             try:
-                self._status.update(phase="failed", error=reason)
+                self._status.update(phase="failed", error=reason, interrupted=interrupted)
             finally:
                 super().system_panic(reason, fl_ctx)
 
     def _open_run(self, held: ExitStack, fl_ctx: FLContext) -> ServerRun:
         party = Party.of(fl_ctx)
+        refuse_shadowing(party.job_code)
         plan = Plan.read(Path(fl_ctx.get_workspace().get_app_config_dir(party.job_id)) / PLAN_FILE)
         held.enter_context(locked(party.state_folder(plan), _LOCK_PATIENCE))
         connected = [client.name for client in self._engine.get_clients()]
@@ -148,13 +155,16 @@ class SegmentationScatterAndGather(ScatterAndGather):
         protocol.attach(self._run.instructions(round_number), task.data)
         task.timeout, task.result_received_cb = plan.round_timeout, self._receive
         self._answers = {}
-        self._missing = self._absent | dict.fromkeys(targets, f"it did not answer within {plan.round_timeout} s")
+        silent = f"it did not answer within {plan.round_timeout} s"
+        self._missing = self._absent | dict.fromkeys(targets, silent)
         self._status.update(answered=0)
         super().broadcast_and_wait(task, fl_ctx, targets, min_responses=0, abort_signal=self._abort_signal)
         with task.cb_lock:  # An answer that arrived at the last moment may still be on its way in.
             self._stop_if_aborted()
             if task.completion_status == TaskCompletionStatus.ERROR:
                 raise task.exception
+            if task.completion_status == TaskCompletionStatus.CLIENT_DEAD:
+                self._missing |= {site: _LOST for site, reason in self._missing.items() if reason == silent}
 
     def _receive(self, client_task: ClientTask, fl_ctx: FLContext) -> None:
         site, reply, client_task.result = client_task.client.name, client_task.result, None
@@ -173,14 +183,15 @@ class SegmentationScatterAndGather(ScatterAndGather):
     def _require_quorum(self, what: str) -> None:
         reasons = [f"{site}: {reason}" for site, reason in natsorted(self._missing.items())]
         if len(self._answers) < self._run.quorum:
-            refuse_if_any(f"{what}: it needs {self._run.quorum} sites, and got {len(self._answers)}.", reasons)
+            heading = f"{what}: it needs {self._run.quorum} sites, and got {len(self._answers)}."
+            refuse_if_any(heading, reasons, Interrupted if _LOST in self._missing.values() else FedsegError)
         for reason in reasons:
             self.logger.warning(f"Going on without {reason}")
 
     def _stop_if_aborted(self) -> None:
         if self._abort_signal.triggered:
             waiting = f", with no answer from {', '.join(self._missing)}" if self._missing else ""
-            raise FedsegError(f"The run was stopped after {self._run.last_round} rounds{waiting}.")
+            raise Interrupted(f"The run was stopped after {self._run.last_round} rounds{waiting}.")
 
     @contextmanager
     def _panic_on_error(self, fl_ctx: FLContext) -> Iterator[None]:
@@ -188,7 +199,7 @@ class SegmentationScatterAndGather(ScatterAndGather):
         try:
             yield
         except FedsegError as error:
-            self.system_panic(str(error), fl_ctx)
+            self.system_panic(str(error), fl_ctx, isinstance(error, Interrupted))
         except Exception as error:
             self.logger.exception("The server failed.")
             self.system_panic(f"The server failed: {error!r}", fl_ctx)

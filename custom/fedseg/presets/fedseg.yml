@@ -2,6 +2,6 @@
 network: unet-small
 image_size: [80, 64]
 rounds: 3
-local_epochs: 10
+local_epochs: 8
 batch_size: 8
 learning_rate: 3e-3

@@ -17,7 +17,7 @@ image_size: [80, 64]
 rounds: 3
 
 # Epochs that a site trains in a round.
-local_epochs: 10
+local_epochs: 8
 
 # Frames in a step.
 batch_size: 8

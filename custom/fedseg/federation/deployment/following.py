@@ -1,0 +1,79 @@
+"""Following one FLARE job to its end, and judging it by its results, not by FLARE's verdict."""
+
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from nvflare.apis.job_def import JobMetaKey, RunStatus
+
+from fedseg.federation.deployment.admin import Admin, JobFailed
+from fedseg.federation.status import Interrupted, Status, read_status
+from fedseg.files import read_json, write_atomically
+from fedseg.results import RESULT_FILES, RESULTS_FILE, Results
+
+SERVER_LOG = "server.log"
+_GRACE = 20  # Seconds for FLARE to close a job whose process has ended.
+
+
+def follow(admin: Admin, job_id: str, out: Path, show: Callable[[Status], None]) -> Results:
+    """Show progress, then put the result files in `out`. Raises `Interrupted` if a new job could carry on."""
+    meta, ended_by_us = _wait(admin, job_id, show)
+    verdict = meta[JobMetaKey.STATUS]
+    if verdict in (RunStatus.FAILED_TO_RUN, RunStatus.FINISHED_CANT_SCHEDULE):
+        raise JobFailed(f"Job {job_id} did not start: {_why_not_started(meta)}")
+    status = _download(admin, job_id, out)
+    show(status)
+    if status.phase == "finished":
+        return Results.model_validate(read_json(out / RESULTS_FILE))
+    if verdict == RunStatus.FINISHED_ABORTED and not ended_by_us:
+        raise JobFailed(f"Job {job_id} was aborted, by an admin or by a site that does not allow its classes.")
+    if status.phase == "failed" and not status.interrupted:
+        raise JobFailed(f"{status.error}\nA site has its details in fedseg_state/last_error.txt in its kit.")
+    raise Interrupted(f"{status.error or f'Job {job_id} ended as {verdict}.'} See {out / SERVER_LOG}.")
+
+
+def is_over(meta: dict[str, Any]) -> bool:
+    return bool(meta[JobMetaKey.STATUS].startswith("FINISHED"))
+
+
+def _wait(admin: Admin, job_id: str, show: Callable[[Status], None]) -> tuple[dict[str, Any], bool]:
+    """The finished job's record, and whether it had to be aborted to get there."""
+    last_sign_of_life, ended_by_us = time.monotonic(), False
+    while not is_over(meta := admin.job_meta(job_id)):
+        running = meta[JobMetaKey.STATUS] == RunStatus.RUNNING
+        if running and (status := admin.status(job_id)):
+            show(status)
+            last_sign_of_life = time.monotonic()
+        elif admin.has_process(job_id) or not (running or meta.get(JobMetaKey.SCHEDULE_HISTORY)):
+            last_sign_of_life = time.monotonic()  # Starting, or in the queue behind other jobs.
+        elif time.monotonic() - last_sign_of_life > (_GRACE if running else admin.patience):
+            # FLARE keeps a job RUNNING while it waits for a lost site's farewell, and for good after a restart.
+            if not admin.abort(job_id):
+                raise Interrupted(f"The server was restarted during job {job_id}.")
+            if not running:
+                raise JobFailed(f"Job {job_id} did not start: {_why_not_started(meta)}")
+            last_sign_of_life, ended_by_us = time.monotonic(), True
+        time.sleep(1)
+    return meta, ended_by_us
+
+
+def _why_not_started(meta: dict[str, Any]) -> str:
+    reasons = meta.get(JobMetaKey.JOB_DEPLOY_DETAIL) or meta.get(JobMetaKey.SCHEDULE_HISTORY, [])[-1:]
+    return "; ".join(reasons) or "see the server's log"
+
+
+def _download(admin: Admin, job_id: str, out: Path) -> Status:
+    out.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=out, prefix=".") as scratch:
+        folder = admin.download(job_id, Path(scratch))
+        if (folder / "log.txt").exists():
+            write_atomically(out / SERVER_LOG, (folder / "log.txt").read_bytes())
+        status = read_status(folder)
+        if status.phase == "finished":
+            shutil.copytree(folder / "tensorboard", out / "tensorboard", dirs_exist_ok=True)
+            for name in RESULT_FILES:
+                (folder / name).replace(out / name)
+    return status

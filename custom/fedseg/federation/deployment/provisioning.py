@@ -1,0 +1,95 @@
+"""FLARE's provisioner, then our policy: one kit for each participant of a project file."""
+
+import shutil
+from contextlib import redirect_stderr
+from filecmp import dircmp
+from io import StringIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import yaml
+from nvflare.lighter.constants import CtxKey
+from nvflare.lighter.prov_utils import prepare_builders
+from nvflare.lighter.provision import prepare_project
+from nvflare.lighter.provisioner import Provisioner
+
+from fedseg.errors import FedsegError, refuse_if_any, suggest
+from fedseg.federation.deployment.kit import Kit
+from fedseg.federation.deployment.policy import ROLES, apply_policy
+from fedseg.federation.job import Job, check_site_names, shipped_jobs
+from fedseg.files import parse_yaml
+
+AUTHORITY = ".authority"  # FLARE's provisioning state, which holds every private key.
+
+
+def provision(project_file: Path, out: Path) -> dict[Kit, bool]:
+    """Each participant's kit, and whether it is new. Kits already in `out` are left as they are, and stay valid."""
+    definition = _read_project(project_file)
+    out.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=out, prefix=".") as scratch:
+        workspace = Path(scratch, AUTHORITY)
+        workspace.mkdir(mode=0o700)
+        if (out / AUTHORITY).exists():
+            shutil.copytree(out / AUTHORITY, workspace, dirs_exist_ok=True)
+        built = _run_provisioner(project_file, definition, workspace)
+        if others := [path.name for path in workspace.iterdir() if path != built.parent]:
+            raise FedsegError(f"{out} belongs to the project '{others[0]}'. Restore that name, or give another --out.")
+        kits = sorted(path for path in built.iterdir() if path.is_dir())
+        refuse_if_any(
+            f"{project_file} no longer matches these kits. Undo the change, or move them away to have them made again:",
+            [str(out / kit.name) for kit in kits if (out / kit.name).exists() and _differ(kit, out / kit.name)],
+        )
+        new = [kit for kit in kits if not (out / kit.name).exists()]
+        for kit in new:
+            _complete(Kit.open(kit))
+        (out / AUTHORITY).mkdir(mode=0o700, exist_ok=True)
+        shutil.copytree(built.parent / "state", out / AUTHORITY / built.parent.name / "state", dirs_exist_ok=True)
+        for kit in new:
+            kit.rename(out / kit.name)
+    return {Kit.open(out / kit.name): kit in new for kit in kits}
+
+
+def _read_project(path: Path) -> dict[str, Any]:
+    parse_yaml(path.read_bytes(), str(path))  # Names what FLARE's reading would pass over, such as a repeated key.
+    definition = yaml.safe_load(path.read_bytes())
+    participants = definition.get("participants") if isinstance(definition, dict) else None
+    if not isinstance(participants, list) or not all(isinstance(one, dict) for one in participants):
+        raise FedsegError(f"{path} has no list of `participants`. Start from a copy of provisioning/hospitals.yml.")
+    check_site_names([str(one.get("name")) for one in participants if one.get("type") == "client"])
+    for admin in (one for one in participants if one.get("type") == "admin" and one.get("role") not in ROLES):
+        role = str(admin.get("role"))
+        raise FedsegError(f"{path} gives {admin.get('name')} the unknown role '{role}'. {suggest(role, ROLES)}")
+    if any(one.get("connection_security", "mtls") != "mtls" for one in [definition, *participants]):
+        raise FedsegError(f"{path} turns off mutual TLS. Remove `connection_security`.")
+    return definition
+
+
+def _run_provisioner(path: Path, definition: dict[str, Any], workspace: Path) -> Path:
+    try:
+        project = prepare_project(definition)
+        with redirect_stderr(StringIO()):  # FLARE prints a traceback for each error that it also returns.
+            context = Provisioner(str(workspace), prepare_builders(definition)).provision(project, logger=_Silence())
+    except Exception as error:  # FLARE meets a wrong project file with errors of every type.
+        raise FedsegError(f"FLARE cannot provision {path}: {error}. Compare it with hospitals.yml.") from error
+    refuse_if_any(f"FLARE cannot provision {path}:", context.get_errors() if context.get(CtxKey.BUILD_ERROR) else [])
+    return Path(context[CtxKey.CURRENT_PROD_DIR])
+
+
+class _Silence:
+    debug = info = warning = error = staticmethod(lambda message: None)
+
+
+def _differ(new: Path, existing: Path) -> bool:
+    if not (existing / "startup").is_dir():
+        return True
+    return bool(dircmp(new / "startup", existing / "startup").diff_files)
+
+
+def _complete(kit: Kit) -> None:
+    if kit.role == "admin":
+        # The console looks for a relative path here, so `submit_job jobs/fedseg` works as typed.
+        for name in shipped_jobs():
+            Job.shipped(name).write_for_kits(kit.folder / "transfer/jobs" / name)
+    else:
+        apply_policy(kit)

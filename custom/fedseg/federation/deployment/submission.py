@@ -1,0 +1,142 @@
+"""A run on real kits: as many FLARE jobs as it takes, each continuing from the server's checkpoint."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+from uuid import uuid4
+
+from natsort import natsorted
+from pydantic import BaseModel, ValidationError
+
+from fedseg.errors import FedsegError, refuse_if_any
+from fedseg.federation.deployment.admin import Admin, JobFailed
+from fedseg.federation.deployment.following import follow, is_over
+from fedseg.federation.deployment.kit import Kit
+from fedseg.federation.job import Job
+from fedseg.federation.party import locked
+from fedseg.federation.status import Interrupted, Status
+from fedseg.files import write_json
+from fedseg.plan import Plan
+from fedseg.results import LOG_FILE, Results, refuse_to_overwrite
+
+RECORD_FILE = "submission.json"
+Show = Callable[[Status], None]
+
+
+class Record(BaseModel):
+    """Written before each job is submitted, so that the command can be killed at any point and attach again."""
+
+    format: Literal[1] = 1
+    plan: Plan  # With its run_name.
+    sites: list[str]
+    token: str
+    job_id: str | None = None
+    failed: bool = False
+
+
+@contextmanager
+def admin_session(kit_folder: Path, out: Path, patience: float, show: Show) -> Iterator[Admin]:
+    """FLARE's own chatter goes to a file in `out`."""
+    admin = Admin(Kit.open(kit_folder), patience, lambda note: show(Status(notes=[note])))
+    with locked(out, patience=0), (out / LOG_FILE).open("a") as log, redirect_stdout(log), closing(admin):
+        logging.basicConfig(filename=out / LOG_FILE, level=logging.WARNING)
+        yield admin
+
+
+class Submission:
+    """The run whose results go to `out`."""
+
+    def __init__(self, admin: Admin, job: Job, out: Path, show: Show) -> None:
+        self._admin = admin
+        self._job = job
+        self._out = out
+        self._show = show
+
+    def run(self, retries: int) -> Results:
+        record = self._open_record()
+        attached = record.job_id is not None
+        while True:
+            if record.job_id is None:
+                self._submit(record)
+            self._say(f"Run {record.plan.run_name}: following job {record.job_id} at {', '.join(record.sites)}.")
+            try:
+                return follow(self._admin, str(record.job_id), self._out, self._show)
+            except Interrupted as error:
+                # A job that was found dead on attaching is not one of this command's tries.
+                retries, attached = retries - (not attached), False
+                record = self._save(Record(plan=record.plan, sites=record.sites, token=uuid4().hex))
+                if retries < 0:
+                    raise FedsegError(f"{error}\nThe same command continues from the checkpoint.") from error
+                self._say(f"{error} Submitting again.")
+            except JobFailed:
+                self._save(record.model_copy(update={"failed": True}))
+                raise
+
+    def _open_record(self) -> Record:
+        plan, sites = self._job.plan, list(self._job.sites)
+        earlier = self._read_record()
+        if earlier is None:
+            refuse_to_overwrite(self._out)
+        name = plan.run_name or (earlier.plan.run_name if earlier else f"{time.strftime('%Y%m%d')}-{uuid4().hex[:8]}")
+        plan = plan.model_copy(update={"run_name": name})
+        if earlier and not earlier.failed:
+            changes = plan.changes_from(earlier.plan)
+            if name != earlier.plan.run_name:
+                changes.append(f"run_name was {earlier.plan.run_name}, and is now {name}")
+            if sites and set(sites) != set(earlier.sites):
+                changes.append(f"the sites were {', '.join(earlier.sites)}")
+            refuse_if_any(f"{self._out} belongs to another run. Undo these changes, or give another --out:", changes)
+            if plan == earlier.plan or (earlier.job_id and not is_over(self._admin.job_meta(earlier.job_id))):
+                return earlier
+        # After a failure it is for the server to refuse changes: only it knows whether there is a checkpoint.
+        return Record(plan=plan, sites=sites or (earlier.sites if earlier else []), token=uuid4().hex)
+
+    def _submit(self, record: Record) -> None:
+        record.sites = self._await_sites(record)
+        self._save(record)
+        with TemporaryDirectory(prefix="fedseg-") as scratch:
+            folder = Path(scratch, self._job.name)
+            replace(self._job, plan=record.plan, sites=tuple(record.sites)).write_for_kits(folder)
+            try:
+                record.job_id = self._admin.submit(folder, record.token)
+            except JobFailed:
+                record.failed = True
+                raise
+            finally:
+                self._save(record)
+
+    def _await_sites(self, record: Record) -> list[str]:
+        """The run's sites, once all are connected or, when patience is up, a quorum. At first, whoever is there."""
+        deadline = time.monotonic() + self._admin.patience
+        while True:
+            connected = self._admin.connected_sites()
+            sites = record.sites or natsorted(connected)
+            away = [site for site in sites if site not in connected]
+            present, needed = len(sites) - len(away), record.plan.quorum or max(1, len(sites))
+            late = time.monotonic() > deadline
+            if present >= needed and (late or not away):
+                return sites
+            wanted = ", ".join(away) or f"{needed - present} more site(s)"
+            if late:
+                raise FedsegError(f"The run needs {wanted} to connect. Start the kits, then give the command again.")
+            self._say(f"Waiting up to {self._admin.patience:.0f} s for {wanted} to connect.")
+            time.sleep(2)
+
+    def _read_record(self) -> Record | None:
+        path = self._out / RECORD_FILE
+        try:
+            return Record.model_validate_json(path.read_bytes()) if path.exists() else None
+        except ValidationError as error:
+            raise FedsegError(f"{path} is damaged, or from a newer fedseg. Upgrade, or give another --out.") from error
+
+    def _save(self, record: Record) -> Record:
+        write_json(self._out / RECORD_FILE, record.model_dump(mode="json"))
+        return record
+
+    def _say(self, note: str) -> None:
+        self._show(Status(notes=[note]))

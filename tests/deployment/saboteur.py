@@ -1,0 +1,47 @@
+"""A FLARE site filter that makes a site misbehave after it has trained, in the rounds named in `<kit>/faults`."""
+
+import json
+import os
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+from nvflare.apis.dxo import from_shareable
+from nvflare.apis.filter import Filter
+from nvflare.apis.fl_constant import FLContextKey
+from nvflare.app_common.app_constant import AppConstants
+
+KERNEL = "model.0.conv.unit0.conv.weight"
+
+
+class Saboteur(Filter):
+    def process(self, shareable, fl_ctx):
+        number = fl_ctx.get_prop(FLContextKey.TASK_DATA).get_header(AppConstants.CURRENT_ROUND)
+        order = Path(fl_ctx.get_workspace().get_root_dir(), "faults", str(number))
+        if not order.exists():
+            return shareable
+        fault, update = order.read_text(), from_shareable(shareable).data
+        order.unlink()
+        match fault:
+            case "die":
+                os.kill(os.getpid(), signal.SIGKILL)
+            case "hold":
+                held = order.with_name("held")
+                held.touch()
+                while held.exists():
+                    time.sleep(0.05)
+            case "nan":
+                update[KERNEL][0] = np.nan
+            case "huge value":
+                update[KERNEL][0] = 1e9
+            case "missing key":
+                del update[KERNEL]
+            case "broadcastable shape":
+                update[KERNEL] = update[KERNEL][:1]
+            case "incompatible shape":
+                update[KERNEL] = np.zeros((5, 7), np.float32)
+            case "huge weight":
+                answer = json.loads(shareable.get_header("fedseg_message"))
+                shareable.set_header("fedseg_message", json.dumps(answer | {"frames": 10**9}))
+        return shareable
