@@ -97,7 +97,7 @@ def run(*command, succeeds=True, **options):
     return finish(start(*command, **options), succeeds)
 
 
-def wait_until(condition, timeout=300):
+def wait_until(condition, timeout=180):
     deadline = time.monotonic() + timeout
     while not (found := condition()):
         assert time.monotonic() < deadline, "it never happened"

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
-from fedseg.data.images import IMAGE_SUFFIXES, find_images, read_frame, write_png
+from fedseg.data.images import IMAGE_SUFFIXES, find_files, find_images, is_image, read_frame, write_png
 from fedseg.data.overlay import overlay
 from fedseg.data.resize import resize_frame
 from fedseg.errors import FedsegError, refuse_if_any
@@ -44,6 +44,11 @@ def predict_images(
             show(done, len(images))
         refuse_if_any("Nothing was written, because some images cannot be read:", problems)
     return len(images)
+
+
+def other_files(source: Path) -> list[Path]:
+    """What a folder holds that gets no mask, litter apart."""
+    return [path for path in find_files(source) if not is_image(path)] if source.is_dir() else []
 
 
 def _images_by_output(source: Path) -> dict[Path, Path]:

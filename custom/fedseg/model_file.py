@@ -61,7 +61,7 @@ def read_arrays(path: Path, kind: str, expected_format: str) -> tuple[dict[str, 
                 raise FedsegError(
                     f"{path} has format {found}, but this fedseg reads {expected_format}. Upgrade fedseg."
                 )
-            return {name: file.get_tensor(name) for name in file.offset_keys()}, metadata
+            return {name: file.get_tensor(name) for name in sorted(file.keys())}, metadata
     except (SafetensorError, OSError) as error:
         raise FedsegError(
             f"{path} cannot be read as a fedseg {kind} ({error}). Is it the right file, whole?"

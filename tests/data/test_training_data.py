@@ -44,6 +44,10 @@ def test_half_a_batch_is_labelled_and_rows_name_their_kind():
         assert Counter(kinds[index] for index in batch.pixels[:, 0, 0, 0]) == {"none": 4, "full": 2, "scribble": 2}
 
 
+def test_a_lone_unlabelled_frame_is_not_repeated_within_a_batch():
+    assert epoch(numbered(["full"] * 30 + ["none"]), 16)[0].rows == {"full": slice(0, 15), "none": slice(15, 16)}
+
+
 def test_flips_turn_frame_and_label_together():
     split = numbered(["full"] * 32)
     split.pixels[:] = 0

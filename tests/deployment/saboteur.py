@@ -10,15 +10,17 @@ import numpy as np
 from nvflare.apis.dxo import from_shareable
 from nvflare.apis.filter import Filter
 from nvflare.apis.fl_constant import FLContextKey
-from nvflare.app_common.app_constant import AppConstants
 
 KERNEL = "model.0.conv.unit0.conv.weight"
 
 
 class Saboteur(Filter):
     def process(self, shareable, fl_ctx):
-        number = fl_ctx.get_prop(FLContextKey.TASK_DATA).get_header(AppConstants.CURRENT_ROUND)
-        order = Path(fl_ctx.get_workspace().get_root_dir(), "faults", str(number))
+        if fl_ctx.get_prop(FLContextKey.TASK_NAME) != "train":
+            return shareable
+        kit = Path(fl_ctx.get_workspace().get_root_dir())
+        just_saved = max(kit.glob("fedseg_state/*/round-*.safetensors"), key=lambda path: path.stat().st_mtime_ns)
+        order = kit / "faults" / just_saved.stem.removeprefix("round-")
         if not order.exists():
             return shareable
         fault, update = order.read_text(), from_shareable(shareable).data

@@ -60,6 +60,18 @@ def test_adding_a_hospital_leaves_the_other_kits_alone(tmp_path):
     assert snapshot(out) == whole
 
 
+def test_renewal_changes_one_kits_key_and_certificate(tmp_path):
+    project = project_file(tmp_path)
+    kits = provision(project, tmp_path / "kits")
+    before = [snapshot(kit.folder) for kit in kits]
+    provision(project, tmp_path / "kits", renew=["site-2"])
+    changed = {path for files in before for path, content in files.items() if path.read_bytes() != content}
+    assert changed == {tmp_path / "kits/site-2/startup" / name for name in ("client.crt", "client.key")}
+    assert not any(provision(project, tmp_path / "kits").values())
+    with pytest.raises(FedsegError, match="no such participant"):
+        provision(project, tmp_path / "kits", renew=["root_cert"])
+
+
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [

@@ -41,7 +41,7 @@ def well_behaved_sites(federation):
 
 
 def test_the_console_submits_the_shipped_job_as_typed(federation, tmp_path):
-    job_id = re.search(JOB_ID, federation.console("submit_job jobs/fedseg"))[0]
+    job_id = re.search(f"Submitted job: ({JOB_ID})", federation.console("submit_job jobs/fedseg"))[1]
     assert "sized for a demo" in finish(federation.follow(job_id, tmp_path))
     assert results_in(tmp_path)["test"]["frames"] == 10
     assert "FINISHED:COMPLETED" in federation.console(f"list_jobs {job_id}")

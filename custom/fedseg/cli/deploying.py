@@ -17,11 +17,12 @@ Patience = Annotated[
 def provision(
     project: Annotated[Path, typer.Argument(metavar="PROJECT_YML", help="Such as provisioning/hospitals.yml.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the kits go. The same folder adds participants.")],
+    renew: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Give it a new certificate.")] = None,
 ) -> None:
     """Make a mutual-TLS kit for each participant, with a safe policy."""
     from fedseg.federation.deployment import provisioning
 
-    for kit, is_new in provisioning.provision(project, out).items():
+    for kit, is_new in provisioning.provision(project, out, renew or ()).items():
         console.print(f"{'Made' if is_new else 'Kept'} {kit.folder} ({kit.role}), valid until {kit.expiry:%F}")
     console.print(f"{out / provisioning.AUTHORITY} holds every private key. Keep it safe: adding a hospital needs it.")
 

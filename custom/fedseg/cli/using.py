@@ -19,11 +19,13 @@ def predict(
     """Segment images: one PNG of class indices for each, at its own size."""
     from rich.progress import Progress
 
-    from fedseg.inference import OVERLAYS, predict_images
+    from fedseg.inference import OVERLAYS, other_files, predict_images
 
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         bar = progress.add_task("Segmenting", total=None)
         count = predict_images(
             model, images, out, overlays, device, lambda done, total: progress.update(bar, completed=done, total=total)
         )
+    if skipped := other_files(images):
+        console.print(f"Skipped {len(skipped)} files that are not images, such as {skipped[0]}.", style="yellow")
     console.print(f"Wrote {count} masks to {out}" + (f", and overlays to {out / OVERLAYS}." if overlays else "."))

@@ -30,7 +30,8 @@ def batches(split: CachedSplit, batch_size: int, random: np.random.Generator) ->
     unlabelled = [index for index, frame in enumerate(split.frames) if not frame.is_labelled]
     size = min(batch_size, len(split.frames))
     if labelled and unlabelled:
-        draws = [(_shuffles(labelled, random), ceil(size / 2)), (_shuffles(unlabelled, random), max(1, size // 2))]
+        half = min(max(1, size // 2), len(unlabelled))  # One forgotten mask must not fill half of every batch.
+        draws = [(_shuffles(labelled, random), max(1, size - half)), (_shuffles(unlabelled, random), half)]
     else:
         draws = [(_shuffles(labelled or unlabelled, random), size)]
     while True:

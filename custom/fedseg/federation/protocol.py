@@ -43,6 +43,7 @@ class Failure(StrEnum):
     DEVICE = "its GPU cannot be used, and it has not chosen the CPU"
     STATE = "its saved state for this run is missing, damaged or in use; restore it, or start a new run"
     DATA_CHANGED = "its data has changed since this run began; restore it, or start a new run"
+    DISK = "it cannot read or write a file; its disk may be full, or a permission missing"
     INTERNAL = "an unexpected error stopped it"
 
 
@@ -60,8 +61,10 @@ def failing_as(failure: Failure) -> Iterator[None]:
         yield
     except SiteError:
         raise
-    except (FedsegError, OSError) as error:
+    except FedsegError as error:
         raise SiteError(failure, str(error)) from error
+    except OSError as error:
+        raise SiteError(Failure.DISK, str(error)) from error
 
 
 class Refused(Exception):

@@ -65,12 +65,15 @@ def _sites_in(data: Path, job: Job, show: Callable[[Status], None]) -> list[str]
     """Problems that can be seen at a glance are named here, without the wait for FLARE."""
     if not data.is_dir():
         raise FedsegError(f"{data} is not a folder. Give --data the folder that holds the site folders.")
-    folders = natsorted(path for path in data.iterdir() if path.is_dir() and not path.name.startswith("."))
+    folders = natsorted(path for path in data.iterdir() if not (path.is_file() or path.name.startswith(".")))
     sites = [folder for folder in folders if (folder / DATALIST).exists()]
     if not sites:
         fix = "It is one itself: give the folder above it." if (data / DATALIST).exists() else "Use `fedseg-prep`."
         raise FedsegError(f"{data} holds no site folder (a folder with a {DATALIST}). {fix}")
-    problems = []
+    # What a disk that is not mounted looks like.
+    problems = [
+        f"{path} is empty or a broken link. Mount it, or remove it." for path in folders if not any(path.glob("*"))
+    ]
     for folder in sites:
         try:
             read_site_for(job.plan, folder)

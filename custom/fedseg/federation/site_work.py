@@ -62,7 +62,8 @@ class SiteWork:
             validation = self._evaluate(weights, "validation") if round_number > 1 else Tally()
             state = self.state.load(accepted_round, self.data.digest)
             outcome = self._trainer.train_round(round_number, weights, state, stop_if_aborted)
-        self.state.save(outcome.state, round_number, accepted_round, self.data.digest)
+        with failing_as(Failure.STATE):
+            self.state.save(outcome.state, round_number, accepted_round, self.data.digest)
         logger.info(
             "%s trained round %d: %d steps, loss %.4f", self.party.name, round_number, outcome.steps, outcome.loss
         )

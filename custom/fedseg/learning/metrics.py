@@ -12,6 +12,8 @@ from fedseg.data.site import UNLABELLED
 def overlap_scores(predicted: np.ndarray, truth: np.ndarray) -> dict[str, float]:
     """IoU and Dice, averaged over the foreground classes in the truth. With none there, 1 if none is predicted."""
     known = truth != UNLABELLED
+    if not known.any():
+        return {}
     ious = {}
     for index in _foreground_classes(truth):
         wanted, found = truth == index, (predicted == index) & known

@@ -50,7 +50,7 @@ class Admin:
 
     def status(self, job_id: str) -> Status | None:
         def ask(session: Session) -> Status | None:
-            with suppress(flare.JobNotRunning, flare.InternalError):
+            with suppress(flare.JobNotRunning, flare.JobNotFound, flare.InternalError):  # Starting, or just over.
                 if published := (session.show_stats(job_id, "server").get("server") or {}).get(STATS_GROUP):
                     return Status.model_validate(published)
             return None

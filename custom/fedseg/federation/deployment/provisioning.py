@@ -1,6 +1,7 @@
 """FLARE's provisioner, then our policy: one kit for each participant of a project file."""
 
 import shutil
+from collections.abc import Sequence
 from contextlib import redirect_stderr
 from filecmp import dircmp
 from io import StringIO
@@ -18,13 +19,16 @@ from fedseg.errors import FedsegError, refuse_if_any, suggest
 from fedseg.federation.deployment.kit import Kit
 from fedseg.federation.deployment.policy import ROLES, apply_policy
 from fedseg.federation.job import Job, check_site_names, shipped_jobs
-from fedseg.files import parse_yaml
+from fedseg.files import parse_yaml, read_json, write_json
 
 AUTHORITY = ".authority"  # FLARE's provisioning state, which holds every private key.
 
 
-def provision(project_file: Path, out: Path) -> dict[Kit, bool]:
-    """Each participant's kit, and whether it is new. Kits already in `out` are left as they are, and stay valid."""
+def provision(project_file: Path, out: Path, renew: Sequence[str] = ()) -> dict[Kit, bool]:
+    """Each participant's kit, and whether it is new. Those already in `out` stay as they are, and stay valid.
+
+    The participants in `renew` get a new key and certificate under the same root; nothing else in their kits changes.
+    """
     definition = _read_project(project_file)
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=out, prefix=".") as scratch:
@@ -32,22 +36,26 @@ def provision(project_file: Path, out: Path) -> dict[Kit, bool]:
         workspace.mkdir(mode=0o700)
         if (out / AUTHORITY).exists():
             shutil.copytree(out / AUTHORITY, workspace, dirs_exist_ok=True)
+        _forget_certificates(workspace, renew)
         built = _run_provisioner(project_file, definition, workspace)
         if others := [path.name for path in workspace.iterdir() if path != built.parent]:
             raise FedsegError(f"{out} belongs to the project '{others[0]}'. Restore that name, or give another --out.")
         kits = sorted(path for path in built.iterdir() if path.is_dir())
         refuse_if_any(
             f"{project_file} no longer matches these kits. Undo the change, or move them away to have them made again:",
-            [str(out / kit.name) for kit in kits if (out / kit.name).exists() and _differ(kit, out / kit.name)],
+            [str(out / kit.name) for kit in kits if kit.name not in renew and _differ(kit, out / kit.name)],
         )
         new = [kit for kit in kits if not (out / kit.name).exists()]
         for kit in new:
             _complete(Kit.open(kit))
         (out / AUTHORITY).mkdir(mode=0o700, exist_ok=True)
         shutil.copytree(built.parent / "state", out / AUTHORITY / built.parent.name / "state", dirs_exist_ok=True)
-        for kit in new:
-            kit.rename(out / kit.name)
-    return {Kit.open(out / kit.name): kit in new for kit in kits}
+        for kit in kits:
+            if kit in new:
+                kit.rename(out / kit.name)
+            elif kit.name in renew:
+                shutil.copytree(kit / "startup", out / kit.name / "startup", dirs_exist_ok=True)
+    return {Kit.open(out / kit.name): kit in new or kit.name in renew for kit in kits}
 
 
 def _read_project(path: Path) -> dict[str, Any]:
@@ -63,6 +71,16 @@ def _read_project(path: Path) -> dict[str, Any]:
     if any(one.get("connection_security", "mtls") != "mtls" for one in [definition, *participants]):
         raise FedsegError(f"{path} turns off mutual TLS. Remove `connection_security`.")
     return definition
+
+
+def _forget_certificates(workspace: Path, names: Sequence[str]) -> None:
+    """FLARE issues a certificate only to a participant that has none on record, expired or not."""
+    for name in names:
+        path = next(workspace.glob("*/state/cert.json"), None)
+        record = read_json(path) if path else {}
+        if path is None or not isinstance(record.pop(name, None), dict):
+            raise FedsegError(f"--renew {name}: no such participant has been provisioned in this --out.")
+        write_json(path, record)
 
 
 def _run_provisioner(path: Path, definition: dict[str, Any], workspace: Path) -> Path:
@@ -82,7 +100,7 @@ class _Silence:
 
 def _differ(new: Path, existing: Path) -> bool:
     if not (existing / "startup").is_dir():
-        return True
+        return existing.exists()
     return bool(dircmp(new / "startup", existing / "startup").diff_files)
 
 

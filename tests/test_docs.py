@@ -1,0 +1,26 @@
+"""The manual's tables that must not fall behind the code."""
+
+import pytest
+
+from fedseg.federation import protocol
+from fedseg.federation.site_settings import SiteSettings
+from fedseg.plan import Plan
+from fedseg.scores import Tally
+from tests.support import REPOSITORY
+
+SENT = [
+    name for message in (protocol.Checked, protocol.Trained, protocol.Scored, Tally) for name in message.model_fields
+]
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("privacy.md", [*SENT, *protocol.Failure.__members__]),
+        ("plan.md", Plan.model_fields),
+        ("joining.md", SiteSettings.model_fields),
+    ],
+)
+def test_the_page_lists_every_name(page, names):
+    text = (REPOSITORY / "docs" / page).read_text().replace('"', "`")
+    assert [name for name in names if f"`{name}`" not in text] == []
