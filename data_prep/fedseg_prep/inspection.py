@@ -5,9 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import sha256
 
-import numpy as np
-
-from fedseg.data.check import datalist_problems, frame_problems
+from fedseg.data.check import datalist_problems, frame_problems, label_problems, values_in
 from fedseg.data.images import read_frame, read_label
 from fedseg.data.site import UNLABELLED, Annotation, Frame, Site
 from fedseg.errors import FedsegError, refuse_if_any
@@ -28,6 +26,7 @@ def inspect_site(site: Site) -> list[str]:
     """Refuse a site that cannot be trained on. Return warnings about one that can."""
     entries = [(split, frame) for split, frames in site.splits.items() for frame in frames]
     inspected, problems = for_each(entries, lambda entry: _inspect(site, *entry), "Checking frames")
+    problems = problems or label_problems(site, [(entry.frame, entry.values) for entry in inspected])
     refuse_if_any(f"{site.folder} cannot be used as it is:", datalist_problems(site) + problems)
     return [*_repeated_frames(inspected), *_missing_classes(site, inspected)]
 
@@ -47,8 +46,7 @@ def _inspect(site: Site, split: str, frame: Frame) -> _Inspected:
     if image is None or problems:
         raise FedsegError("\n".join(problems))
     digest = None if (image == image[0, 0]).all() else sha256(image.data).digest()
-    values = [] if label is None else np.flatnonzero(np.bincount(label.ravel())).tolist()
-    return _Inspected(split, frame, digest, frozenset(values))
+    return _Inspected(split, frame, digest, values_in(label))
 
 
 def _repeated_frames(inspected: Iterable[_Inspected]) -> Iterator[str]:

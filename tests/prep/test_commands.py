@@ -4,10 +4,13 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 from PIL import Image
 
+from fedseg.data.cache import cache_site
 from fedseg.data.overlay import class_colour, overlay
 from fedseg.data.site import Site
+from fedseg.errors import FedsegError
 
 
 def test_check_passes_an_import(bench):
@@ -47,6 +50,36 @@ def test_check_names_every_problem_at_once(bench):
         "no training frames",
     ):
         assert words in message
+
+
+@pytest.mark.parametrize("kind", ["full", "noisy"])
+def test_labels_of_0_and_255_are_refused_by_check_and_before_training(bench, kind):
+    bench.fill()
+    bench.imports("--annotation", kind)
+    for frame in bench.site.frames:
+        bench.save(bench.out / frame.label, bench.scene()[1] * 255)
+    assert "frame0.png, hold no class but the background" in bench.fails("check", bench.out)
+    with pytest.raises(FedsegError, match="255 means unlabelled"):
+        cache_site(bench.site, (8, 8), bench.root / "cache")
+
+    speck = bench.scene()[1] * 255
+    speck[0, 1] = 1  # Shrinking loses it.
+    bench.save(bench.out / "labels/frame1.png", speck)
+    assert "ready to train on" in bench.run("check", bench.out)
+    cache_site(bench.site, (8, 8), bench.root / "cache")
+
+
+@pytest.mark.parametrize(("key", "split"), [("val", "validation"), ("testing", "test"), ("Train", "training")])
+def test_frames_under_an_unknown_key_are_refused(bench, key, split):
+    bench.fill(10)
+    bench.imports()
+    path = bench.out / "datalist.json"
+    datalist = json.loads(path.read_text()) | {"authors": [{"name": "A"}], "tags": ["knee"]}
+    path.write_text(json.dumps(datalist))
+    bench.run("check", bench.out)
+    datalist[key] = datalist.pop(split)
+    path.write_text(json.dumps(datalist))
+    assert f"is not a split. Did you mean '{split}'?" in bench.fails("check", bench.out)
 
 
 def test_check_warns_of_a_test_frame_that_is_also_trained_on(bench):

@@ -112,3 +112,8 @@ def test_linked_folders_are_followed_but_not_in_circles(bench):
     (bench.images / "case").symlink_to(bench.root / "elsewhere")
     (bench.root / "elsewhere/back").symlink_to(bench.images)
     assert find_images(bench.images) == [bench.images / "case/a.png"]
+
+
+def test_floats_that_overshoot_1_are_clipped(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.array([[0, 0.2], [1.001, 1.9]], np.float32))
+    assert read_frame(tmp_path / "a.tif")[..., 0].tolist() == [[0, 51], [255, 255]]

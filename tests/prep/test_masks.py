@@ -64,9 +64,10 @@ def test_jpeg_masks_are_thresholded_and_the_import_says_so(bench, quality):
     assert bench.labels() == expected
 
 
-def test_jpeg_masks_of_class_indices_are_not_trusted(bench):
-    bench.fill(encode=lambda m: m, suffix=".jpg")
-    assert "JPEG has altered" in bench.refuses()
+@pytest.mark.parametrize("suffix", [".jpg", ".webp"])
+def test_lossy_masks_of_class_indices_are_not_trusted(bench, suffix):
+    bench.fill(encode=lambda m: m, suffix=suffix)
+    assert "JPEG or lossy WebP has altered" in bench.refuses()
 
 
 @pytest.mark.parametrize("blank", [lambda m: m * 0, lambda m: layers(m, 255, 255, 255, 0)])
@@ -181,3 +182,102 @@ def test_two_valued_scribbles_are_never_guessed(bench, encode):
 def test_bad_options_are_explained(bench, options, words):
     bench.fill(1)
     assert words in bench.refuses(*options.split())
+
+
+def slanted(number=0, thickness=16):
+    return cv2.line(np.zeros((96, 128), np.uint8), (0, 20 + 8 * number), (90, 60), 1, thickness)
+
+
+def save_masks(bench, masks, suffix=".png", **options):
+    for number, mask in enumerate(masks):
+        bench.save(f"images/{number}.png", np.full((*mask.shape[:2], 3), number, np.uint8))
+        bench.save(f"masks/{number}{suffix}", mask, **options)
+
+
+def test_empty_masks_do_not_outvote_inverted_ones(bench):
+    save_masks(bench, [255 - slanted() * 255] * 2 + [slanted() * 0] * 3)
+    assert "may be inverted" in bench.refuses()
+
+
+@pytest.mark.parametrize(("usual", "is_named"), [(20, True), (45, False)])
+def test_a_mask_far_fuller_than_the_rest_is_named(bench, usual, is_named):
+    percents = [usual, 60, usual, 0, 0, 0, 0]
+    save_masks(bench, [np.tile(np.arange(100) < percent, (20, 1)) for percent in percents])
+    assert ("1.png. Check that none is inverted" in bench.imports()) == is_named
+
+
+@pytest.mark.parametrize("are_scribbles", [True, False])
+def test_thin_strokes_need_a_map(bench, are_scribbles):
+    stroke = slanted(thickness=1)
+    save_masks(bench, [stroke * 255] * 2 + [stroke * 0] * 3)
+    message = bench.refuses()
+    assert "the values 0, 255." in message
+    example = message.splitlines()[-1] if are_scribbles else message.split("whole masks, give ")[1].split(")")[0]
+    bench.imports(*shlex.split(example))
+    assert bench.site.frames[0].annotation == ("scribble" if are_scribbles else "full")
+    assert bench.labels()["0.png"] == np.where(stroke, 1, 255 * are_scribbles).tolist()
+
+
+def test_one_thin_mask_among_solid_ones_needs_no_map(bench):
+    save_masks(bench, [slanted(), slanted(1), slanted(thickness=1)])
+    assert "Warning" not in bench.imports()
+
+
+def test_a_mask_with_another_value_than_the_rest_is_named(bench):
+    save_masks(bench, [slanted(), slanted() * 255, slanted()])
+    assert f"Warning: 255 in {bench.masks / '1.png'} is read as instrument" in " ".join(bench.imports().split())
+
+
+@pytest.mark.parametrize(("value", "rows", "columns"), [(2, 8, 2), (2, 1, 7), (2, 6, 7), (11, 6, 7), (250, 6, 7)])
+def test_a_nearly_black_or_white_patch_is_a_third_value(bench, value, rows, columns):
+    mask = bench.scene()[1] * 255
+    mask[4 : 4 + rows, 22 : 22 + columns] = value
+    save_masks(bench, [mask])
+    assert f"the values 0, {value}, 255." in bench.refuses()
+
+
+def test_a_faint_sliver_against_the_outline_is_background(bench):
+    mask = bench.scene()[1] * 255
+    mask[4:12, 22:25] = 11
+    save_masks(bench, [mask])
+    bench.imports()
+    assert bench.labels()["0.png"] == bench.scene()[1].tolist()
+
+
+@pytest.mark.parametrize("field_alpha", [0, 255])
+def test_a_translucent_class_is_not_dropped(bench, field_alpha):
+    mask = layers(slanted(), slanted() * 255, 0, 0, np.maximum(slanted() * 255, field_alpha))
+    mask[75:92, 100:125] = (0, 255, 0, 100)
+    save_masks(bench, [mask])
+    assert "0.png has translucent marks" in bench.refuses()
+
+
+def test_a_translucent_edge_is_not_a_class(bench):
+    alpha = cv2.blur(slanted() * 255, (3, 3))
+    save_masks(bench, [layers(alpha, (alpha > 0) * 255, 0, 0, alpha)])
+    bench.imports()
+    assert bench.labels()["0.png"] == (alpha > 127).tolist()
+
+
+@pytest.mark.parametrize(
+    ("suffix", "options"),
+    [(".jpg", {"quality": 30}), (".webp", {}), (".webp", {"quality": 30}), (".webp", {"xmp": b"odd"})],
+)
+def test_heavily_compressed_binary_masks_are_thresholded(bench, suffix, options):
+    masks = [slanted(number) for number in range(3)]
+    save_masks(bench, [mask * 255 for mask in masks], suffix, **options)
+    assert "Thresholded 3" in bench.imports()
+    assert np.mean(np.array(list(bench.labels().values())) != masks) < 0.001
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".webp"])
+@pytest.mark.parametrize("grey", [85, 128])
+def test_a_narrow_grey_class_is_not_taken_for_ringing(bench, suffix, grey):
+    save_masks(bench, [np.maximum(slanted() * 255, slanted(thickness=28) * grey)], suffix, quality=30)
+    assert "has altered" in bench.refuses()
+
+
+def test_lossless_webp_keeps_class_indices(bench):
+    expected = bench.fill(encode=lambda m: m, suffix=".webp", lossless=True)
+    bench.imports()
+    assert bench.labels() == expected

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from fedseg.data.check import read_checked
+from fedseg.data.check import label_problems, read_checked, values_in
 from fedseg.data.resize import Size, resize_frame, resize_label
 from fedseg.data.site import SPLITS, UNLABELLED, Frame, Site
 from fedseg.errors import FedsegError, refuse_if_any
 from fedseg.files import staged_folder
 
-_LAYOUT = 1  # Raise when decoding or resizing changes, so that older caches are rebuilt.
+_LAYOUT = 2  # Raise when checking, decoding or resizing changes, so that older caches are rebuilt.
 
 
 @dataclass(frozen=True)
@@ -49,27 +49,30 @@ def cache_site(site: Site, size: Size, cache_root: Path) -> CachedSite:
 
 def _build(site: Site, size: Size, folder: Path) -> None:
     digest = hashlib.sha256()
-    problems = []
+    problems, found = [], []
     with (folder / "pixels").open("wb") as file:
         for frame in site.frames:
             try:
-                content = _resized(site, frame, size).tobytes()
+                pixels, values = _resized(site, frame, size)
             except FedsegError as error:
                 problems.append(str(error))
                 continue
+            found.append((frame, values))
+            content = pixels.tobytes()
             file.write(content)
             digest.update(frame.annotation.encode() + content)
-    refuse_if_any(f"{site.folder} has files that cannot be used:", problems)
+    refuse_if_any(f"{site.folder} has files that cannot be used:", problems or label_problems(site, found))
     (folder / "digest").write_text(digest.hexdigest())
 
 
-def _resized(site: Site, frame: Frame, size: Size) -> np.ndarray:
+def _resized(site: Site, frame: Frame, size: Size) -> tuple[np.ndarray, frozenset[int]]:
+    """The cached pixels, and the values that the label held before shrinking could lose any."""
     image, label = read_checked(site, frame)
     pixels = np.full((size[1], size[0], 4), UNLABELLED, np.uint8)
     pixels[..., :3] = resize_frame(image, size)
     if label is not None:
         pixels[..., 3] = resize_label(label, size, frame.annotation.is_sparse)
-    return pixels
+    return pixels, values_in(label)
 
 
 def _stamp(site: Site, frame: Frame) -> str:

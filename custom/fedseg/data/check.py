@@ -1,6 +1,7 @@
 """Reading a site's frames and labels, and refusing those that do not fit its data list."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -43,6 +44,25 @@ def frame_problems(site: Site, frame: Frame, image: np.ndarray, label: np.ndarra
             problems.append(
                 f"{frame.image} has the box {list(box)}. Give [class, x0, y0, x1, y1], with a class from 1 to "
                 f"{last_class} and corners inside {size_of(image)}."
+            )
+    return problems
+
+
+def values_in(label: np.ndarray | None) -> frozenset[int]:
+    return frozenset() if label is None else frozenset(np.flatnonzero(np.bincount(label.ravel())).tolist())
+
+
+def label_problems(site: Site, found: Sequence[tuple[Frame, frozenset[int]]]) -> list[str]:
+    """What only the labels together show. `found` pairs frames with the values in their labels."""
+    problems = []
+    for kind in (Annotation.FULL, Annotation.NOISY):
+        labels = [(frame.label, values) for frame, values in found if frame.annotation is kind]
+        marked = [name for name, values in labels if UNLABELLED in values]
+        if marked and all(values <= {0, UNLABELLED} for _, values in labels):
+            problems.append(
+                f"The '{kind}' labels, such as {site.folder / str(marked[0])}, hold no class but the background, "
+                f"since {UNLABELLED} means unlabelled here. If it marks '{site.classes[1]}', store 1 instead, "
+                "or import the masks with `fedseg-prep folders`."
             )
     return problems
 

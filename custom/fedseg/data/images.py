@@ -47,6 +47,10 @@ class Picture:
     def alpha(self) -> np.ndarray | None:
         return self.pixels[..., -1] if self.pixels.shape[2] in (2, 4) else None
 
+    @property
+    def is_lossy(self) -> bool:
+        return self.format.startswith("JPEG") or (self.format == "WEBP" and _is_lossy_webp(self.path.read_bytes()))
+
     def full_scale(self) -> int:
         """The value of white. Cameras put 10 or 12 bits in 16-bit files, so the brightest pixel decides."""
         if self.pixels.dtype == np.uint8:
@@ -54,7 +58,7 @@ class Picture:
         darkest, brightest = self.colour.min(), self.colour.max()
         if not 0 <= darkest <= brightest < 2**16:
             raise FedsegError(f"{self.path} holds values from {darkest} to {brightest}. Export it with 8 or 16 bits.")
-        if self.pixels.dtype.kind == "f" and brightest <= 1:
+        if self.pixels.dtype.kind == "f" and brightest < 2:  # Resampling overshoots 1 a little.
             return 1
         return next(2**bits - 1 for bits in SENSOR_DEPTHS if brightest < 2**bits)
 
@@ -63,7 +67,7 @@ class Picture:
             return self.palette.take(self.pixels[..., 0], axis=0, mode="clip")
         colour = self.colour
         if colour.dtype != np.uint8:
-            colour = (colour * np.float32(255 / self.full_scale())).round().astype(np.uint8)
+            colour = (colour * np.float32(255 / self.full_scale())).round().clip(0, 255).astype(np.uint8)
         return colour.repeat(3, axis=2) if colour.shape[2] == 1 else np.ascontiguousarray(colour)
 
 
@@ -162,6 +166,15 @@ def _check_extent(path: Path, width: int, height: int, pages: int = 1) -> None:
 def _orientation(tag: object) -> int:
     """Viewers ignore a value outside the standard's, such as the 0 that some cameras write."""
     return int(tag) if isinstance(tag, int) and 1 <= tag <= 8 else UPRIGHT
+
+
+def _is_lossy_webp(content: bytes) -> bool:
+    """Pillow does not say, but the name of the chunk that holds the pixels does."""
+    start = 12
+    while (name := content[start : start + 4]) not in (b"VP8 ", b"VP8L", b""):
+        length = int.from_bytes(content[start + 4 : start + 8], "little")
+        start += 8 + length + length % 2
+    return name == b"VP8 "
 
 
 def _read_with_pillow(path: Path, header: bytes) -> Picture:

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from difflib import get_close_matches
 from enum import StrEnum
 from pathlib import Path, PurePosixPath
 from typing import Self
@@ -100,6 +101,7 @@ class Site:
             )
         if sum(len(content[split]) for split in SPLITS if isinstance(content.get(split), list)) > MAX_FRAMES:
             raise FedsegError(f"{path} lists more than {MAX_FRAMES:,} frames. Take frames from video at a lower rate.")
+        refuse_if_any(f"{path} is not a valid data list:", _misnamed_splits(content))
         try:
             datalist = _Datalist.model_validate(content)
         except ValidationError as error:
@@ -121,6 +123,18 @@ class Site:
         """How many frames of each kind a split holds."""
         counts = Counter(frame.annotation for frame in self.splits[split])
         return {kind: counts[kind] for kind in Annotation if counts[kind]}
+
+
+def _misnamed_splits(content: dict[str, object]) -> list[str]:
+    """Keys of the user's own are allowed, but frames under one would never be read."""
+    return [
+        f'"{key}" lists frames, but is not a split. '
+        f"Did you mean '{get_close_matches(key.lower(), SPLITS, n=1, cutoff=0)[0]}'? Rename it, or remove it."
+        for key, value in content.items()
+        if key not in SPLITS
+        and isinstance(value, list)
+        and any(isinstance(entry, dict) and "image" in entry for entry in value)
+    ]
 
 
 def check_class_names(names: Iterable[str]) -> None:

@@ -2,20 +2,25 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median_low
+
+import numpy as np
 
 from fedseg.data.site import UNLABELLED
 from fedseg.errors import FedsegError
 from fedseg_prep.masks.smoothing import cut_at_middle, is_smoothed
 from fedseg_prep.masks.value_map import UNLABELLED_NAME, ValueMap
-from fedseg_prep.masks.values import COLOUR, count_values, read_mask, spell
+from fedseg_prep.masks.values import COLOUR, cores, count_values, read_mask, spell
 from fedseg_prep.wording import counted, some_of
 
 USUAL_FOREGROUNDS = {1, 255, 65535}
 MOST_LISTED = 16
 SUSPICIOUS_COVER = 0.8
+THIN_CORE = 0.05
+"""The share of its marks that a drawing of strokes keeps under erosion, where strokes cross."""
 
 
 @dataclass(frozen=True)
@@ -25,8 +30,9 @@ class Survey:
     path: Path
     pixels: dict[int, int]
     """How many there are of each value."""
-    is_jpeg: bool
+    is_lossy: bool
     is_smoothed: bool
+    is_thin: bool
 
     @property
     def marks(self) -> set[int]:
@@ -42,13 +48,19 @@ def survey_mask(path: Path, given: ValueMap, sparse: bool) -> Survey:
     pixels = count_values(mask.values)
     is_spelt_out = all(given.class_of(value) is not None for value in pixels)
     if len(given.classes) == 2 and not sparse and not is_spelt_out and is_smoothed(mask, pixels):
-        return Survey(path, count_values(cut_at_middle(mask.values)), mask.is_jpeg, is_smoothed=True)
+        cut = cut_at_middle(mask.values)
+        return Survey(path, count_values(cut), mask.is_lossy, is_smoothed=True, is_thin=_is_thin(cut))
     if sum(value >= COLOUR for value in pixels) > UNLABELLED:
         raise FedsegError(
             f"{path} holds {len(pixels)} colours, as a photograph or a blurred drawing does. "
             "Export the mask as a PNG with one flat colour a class."
         )
-    return Survey(path, pixels, mask.is_jpeg, is_smoothed=False)
+    return Survey(path, pixels, mask.is_lossy, is_smoothed=False, is_thin=_is_thin(mask.values))
+
+
+def _is_thin(values: np.ndarray) -> bool:
+    marked = values > 0
+    return bool(np.count_nonzero(cores(marked, 3)) < THIN_CORE * np.count_nonzero(marked))
 
 
 def decide(surveys: Sequence[Survey], given: ValueMap, sparse: bool) -> tuple[ValueMap, list[str]]:
@@ -76,7 +88,7 @@ def decide(surveys: Sequence[Survey], given: ValueMap, sparse: bool) -> tuple[Va
             "--map leaves most of these masks unlabelled, so they cannot be scored as whole masks. "
             "Add --annotation scribble or --annotation point."
         )
-    return meaning, _notes(surveys, pixels, meaning, check_cover=not given.rules and not sparse)
+    return meaning, _notes(surveys, pixels, meaning, is_inferred=not given.rules and not sparse)
 
 
 def _as_strokes(pixels: Counter[int], classes: tuple[str, ...]) -> ValueMap:
@@ -87,14 +99,22 @@ def _as_strokes(pixels: Counter[int], classes: tuple[str, ...]) -> ValueMap:
 
 
 def _as_regions(surveys: Sequence[Survey], pixels: Counter[int], classes: tuple[str, ...]) -> ValueMap:
-    blurred = [survey.path for survey in surveys if survey.is_jpeg and survey.marks - {255}]
+    blurred = [survey.path for survey in surveys if survey.is_lossy and survey.marks - {255}]
     if blurred:
-        cause = f"JPEG has altered the values in {some_of(blurred, 3)}, so export masks as PNG if you can"
+        cause = f"JPEG or lossy WebP has altered the values in {some_of(blurred, 3)}, so export masks as PNG if you can"
         raise _ask(cause, pixels, _guess(pixels, classes, sparse=False))
+    drawn = [survey for survey in surveys if survey.marks]  # An empty mask says nothing about how the rest are drawn.
+    thin = [survey.path for survey in drawn if survey.is_thin]
+    if len(thin) > len(drawn) / 2:
+        cause = (
+            f"The marks in {some_of(thin, 3)} are thin strokes, so they may be scribbles or points "
+            f"(if they are whole masks, give {_option(_guess(pixels, classes, sparse=False))})"
+        )
+        raise _ask(cause, pixels, _guess(pixels, classes, sparse=True))
     if len(classes) > 2 or not _is_binary(surveys):
         return ValueMap(classes)
     marks = sorted(pixels.keys() - {0})
-    if sum(survey.cover > 0.5 for survey in surveys) > len(surveys) / 2:
+    if sum(survey.cover > 0.5 for survey in drawn) > len(drawn) / 2:
         inverted = {"0": classes[1]} | {spell(mark): classes[0] for mark in marks}
         as_they_are = _option({spell(mark): classes[1] for mark in marks})
         cause = f"Most masks are more than half filled, so they may be inverted (if they are not, give {as_they_are})"
@@ -111,7 +131,7 @@ def _is_binary(surveys: Sequence[Survey]) -> bool:
     return marks <= USUAL_FOREGROUNDS and all(len(survey.marks) <= 1 and 0 in survey.pixels for survey in surveys)
 
 
-def _notes(surveys: Sequence[Survey], pixels: Counter[int], meaning: ValueMap, check_cover: bool) -> list[str]:
+def _notes(surveys: Sequence[Survey], pixels: Counter[int], meaning: ValueMap, is_inferred: bool) -> list[str]:
     values_of: dict[int | None, list[int]] = {}
     for value in sorted(pixels):
         values_of.setdefault(meaning.class_of(value), []).append(value)
@@ -123,9 +143,25 @@ def _notes(surveys: Sequence[Survey], pixels: Counter[int], meaning: ValueMap, c
         notes.append(f"Thresholded {counted(smoothed, 'JPEG or smoothed mask')} at the middle of the scale.")
     if missing := [name for index, name in enumerate(meaning.classes) if index not in values_of]:
         notes.append(f"Warning: no mask holds {some_of(missing)}.")
-    if check_cover and (filled := [survey.path for survey in surveys if survey.cover > SUSPICIOUS_COVER]):
-        notes.append(f"Warning: little or no background in {some_of(filled, 3)}. Check that none is inverted.")
+    if is_inferred and (drawn := [survey for survey in surveys if survey.marks]):
+        notes += _odd_ones_out(drawn, meaning)
     return notes
+
+
+def _odd_ones_out(drawn: Sequence[Survey], meaning: ValueMap) -> Iterator[str]:
+    """Only warnings: a frame can be mostly instrument, and two tools can have exported one folder."""
+    usual_cover = median_low(survey.cover for survey in drawn)
+    too_full = min(SUSPICIOUS_COVER, max(0.5, 2 * usual_cover))
+    if filled := [survey.path for survey in drawn if survey.cover >= too_full]:
+        yield f"Warning: unusually little background in {some_of(filled, 3)}. Check that none is inverted."
+    marks = Counter(mark for survey in drawn for mark in survey.marks)
+    if len(meaning.classes) == 2 and len(marks) > 1:
+        usual = _commonest(marks)
+        odd = [survey.path for survey in drawn if survey.marks != {usual}]
+        yield (
+            f"Warning: {_spelt(marks.keys() - {usual})} in {some_of(odd, 3)} is read as {meaning.classes[1]}, "
+            f"which the other masks mark with {spell(usual)}. If it means something else, give --map."
+        )
 
 
 def _guess(pixels: Counter[int], classes: tuple[str, ...], sparse: bool) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from fedseg.data.images import Picture, read_picture
@@ -10,6 +11,8 @@ from fedseg.errors import FedsegError
 
 COLOUR = 1 << 24
 """Added to 0xRRGGBB, so that no colour is taken for a grey level."""
+EDGE = 3
+"""How far a soft edge reaches, in pixels."""
 JPEG_TINT = 16
 """How far JPEG can pull the channels of a grey pixel apart."""
 
@@ -18,16 +21,16 @@ JPEG_TINT = 16
 class Mask:
     values: np.ndarray
     orientation: int
-    is_jpeg: bool
+    is_lossy: bool
     is_indexed: bool
 
 
 def read_mask(path: Path) -> Mask:
     picture = read_picture(path)
-    is_jpeg = picture.format.startswith("JPEG")
+    is_lossy = picture.is_lossy
     channels = _whole_numbers(picture, _visible(picture))
-    values = _one_channel(channels, tint=JPEG_TINT if is_jpeg else 0)
-    return Mask(values, picture.orientation, is_jpeg, is_indexed=picture.palette is not None)
+    values = _one_channel(channels, tint=JPEG_TINT if is_lossy else 0)
+    return Mask(values, picture.orientation, is_lossy, is_indexed=picture.palette is not None)
 
 
 def count_values(values: np.ndarray) -> dict[int, int]:
@@ -46,6 +49,15 @@ def spell(value: int) -> str:
     return f"#{value - COLOUR:06x}" if value >= COLOUR else str(value)
 
 
+def near(pixels: np.ndarray, reach: int) -> np.ndarray:
+    return cv2.dilate(pixels.astype(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8)) > 0
+
+
+def cores(pixels: np.ndarray, side: int) -> np.ndarray:
+    """What erosion by a square leaves: nothing of a mark that is thinner than `side`."""
+    return cv2.erode(pixels.astype(np.uint8), np.ones((side, side), np.uint8)) > 0
+
+
 def _visible(picture: Picture) -> np.ndarray:
     """The channels that hold the drawing. Transparent pixels are 0."""
     colour, alpha = picture.colour, picture.alpha
@@ -55,7 +67,14 @@ def _visible(picture: Picture) -> np.ndarray:
     if alpha.min() == alpha.max():
         return np.zeros_like(colour) if is_one_colour and not alpha.any() else colour
     painted = colour * (alpha > alpha.max() / 2)[..., None]
-    return alpha[..., None] if is_one_colour or not painted.any() else painted
+    if is_one_colour or not painted.any():
+        return alpha[..., None]
+    if ((alpha > 0) & colour.any(axis=2) & ~near(painted.any(axis=2), EDGE)).any():
+        raise FedsegError(
+            f"{picture.path} has translucent marks beside more opaque ones, and they may be a class of their own. "
+            "Export the mask with every class opaque, in a colour of its own."
+        )
+    return painted
 
 
 def _whole_numbers(picture: Picture, channels: np.ndarray) -> np.ndarray:
