@@ -9,6 +9,7 @@ from fedseg.data.overlay import overlay
 from fedseg.data.resize import resize_frame
 from fedseg.errors import FedsegError, refuse_if_any
 from fedseg.files import staged_folder
+from fedseg.imports import lasting_imports
 from fedseg.model_file import read_model
 
 OVERLAYS = "overlays"
@@ -22,8 +23,9 @@ def predict_images(
     images = _images_by_output(source)
     with staged_folder(out) as stage:
         # Only now, so that a wrong path is refused without the wait for torch and MONAI.
-        from fedseg.learning.device import choose_device
-        from fedseg.learning.segmenter import Segmenter
+        with lasting_imports():
+            from fedseg.learning.device import choose_device
+            from fedseg.learning.segmenter import Segmenter
 
         model = Segmenter(spec, choose_device(device))
         try:

@@ -48,7 +48,7 @@ def test_the_console_submits_the_shipped_job_as_typed(federation, tmp_path):
     assert (federation.kits / SERVER / "store/jobs" / job_id).is_dir()
     for site in SITES:
         kept = federation.kits / site / "fedseg_state" / job_id
-        assert (kept / "model.safetensors").read_bytes() == (tmp_path / "model.safetensors").read_bytes()
+        assert_same_weights(weights_in(kept), weights_in(tmp_path), tolerance=0)
         assert json.loads((kept / "scores.json").read_text())["test"] == results_in(tmp_path)["sites"][site]["test"]
 
 

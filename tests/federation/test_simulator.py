@@ -6,6 +6,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from fedseg.data.images import read_label, write_png
 from fedseg.federation.job import Job
 from tests.one_process import federate
 from tests.support import (
@@ -103,6 +104,21 @@ def test_a_run_killed_twice_ends_with_an_unbroken_runs_weights(tmp_path):
     assert not any(process.is_running() and process.status() != psutil.STATUS_ZOMBIE for process in descendants)
     assert results_in(out)["resumed_from_round"] in (3, 4)
     assert_same_weights(weights_in(out), federate(toy_plan(**settings), folders, tmp_path / "cache")[5])
+
+
+def test_an_earlier_model_that_validated_better_is_saved_and_kept_at_the_site(tmp_path):
+    site = toy_site(tmp_path / "data/a", 8, validation=5, test=5)
+    for frame in site.splits["validation"]:  # Inverted, so that learning lowers the score.
+        write_png(site.folder / frame.label, 1 - read_label(site.folder / frame.label))
+    settings = {"rounds": 4, "local_epochs": 3}
+    run("fedseg", "simulate", "fedseg", "--data", "data", "--out", "run", *set_flags(**settings), cwd=tmp_path)
+    results = results_in(tmp_path / "run")
+    best = max(results["rounds"], key=lambda result: result["validation_iou"])["round"]
+    assert results["model_round"] == best < 4
+    assert results["test"] != results["last_round_test"]
+    expected = federate(toy_plan(**settings), {"a": site.folder}, tmp_path / "cache")[best]
+    for folder in ("run", "run/state/a"):
+        assert_same_weights(weights_in(tmp_path / folder), expected)
 
 
 def test_a_sites_own_error_is_shown_to_the_person_simulating(tmp_path):

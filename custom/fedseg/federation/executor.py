@@ -19,6 +19,7 @@ from fedseg.federation.party import LAST_ERROR_FILE, Party, locked
 from fedseg.federation.protocol import Failure, Instructions, SiteError, TaskName
 from fedseg.federation.site_state import SiteState
 from fedseg.files import write_atomically
+from fedseg.imports import lasting_imports
 from fedseg.model_file import split_models
 
 if TYPE_CHECKING:
@@ -69,7 +70,8 @@ class SegmentationExecutor(Executor):
             return protocol.attach(protocol.Kept(), Shareable())
 
         if self._work is None or self._work.plan != instructions.plan:
-            from fedseg.federation.site_work import SiteWork  # Brings torch, which an idle process can do without.
+            with lasting_imports():
+                from fedseg.federation.site_work import SiteWork  # Brings torch, which an idle process never needs.
 
             self._work = SiteWork(party, instructions.plan)
         accepted_round = instructions.accepted_rounds.get(party.name, 0)

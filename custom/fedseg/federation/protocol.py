@@ -25,8 +25,8 @@ MODEL_KEY = "fedseg_model"
 class TaskName(StrEnum):
     CHECK = "check"  # Before round 1.
     TRAIN = "train"  # Validate the incoming model, then train on it.
-    SCORE = "score"  # Validate the last aggregate, and test it and the best earlier one.
-    KEEP = "keep"  # Store the model that was chosen.
+    SCORE = "score"  # Validate the last aggregate, test it and the best earlier one, and keep it.
+    KEEP = "keep"  # Keep the earlier model instead, if that was chosen.
 
 
 class Failure(StrEnum):

@@ -1,6 +1,7 @@
 """The server's part of a run, apart from FLARE's messaging: the checkpoint, the curves and the choice of model."""
 
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import fmean
 
@@ -9,6 +10,7 @@ from fedseg.federation.checkpoint import Checkpoint, History
 from fedseg.federation.conclusion import data_notes, gather_results, write_results
 from fedseg.federation.protocol import Checked, Instructions, Scored, Trained
 from fedseg.federation.status import StatusBoard
+from fedseg.imports import lasting_imports
 from fedseg.model_file import ModelSpec, Weights, encode_model
 from fedseg.plan import Plan
 from fedseg.report.summary import summary_lines
@@ -36,6 +38,8 @@ class ServerRun:
             raise FedsegError(f"The plan's quorum is {plan.quorum}, but the run has {len(self.sites)} sites. Lower it.")
         self._resumed_from_round = self.last_round or None
         self._curves = TensorBoardCurves(out / "tensorboard")
+        # Made while the sites do their check.
+        self._first_weights = None if self.last_round else ThreadPoolExecutor().submit(first_weights, plan)
         status.update(phase="checking", rounds_done=self.last_round, rounds=plan.rounds, sites=self.sites)
 
     @property
@@ -47,8 +51,8 @@ class ServerRun:
         return {site: checked.training_frames for site, checked in self.checkpoint.history.checked.items()}
 
     def weights(self) -> Weights:
-        if not self.checkpoint.models:
-            self.checkpoint.models[0] = first_weights(self.plan)
+        if self._first_weights and not self.checkpoint.models:
+            self.checkpoint.models[0] = self._first_weights.result()
         return self.checkpoint.models[self.last_round]
 
     def instructions(self, round_number: int) -> Instructions:
@@ -111,8 +115,9 @@ class ServerRun:
 
 def first_weights(plan: Plan) -> Weights:
     # The server's only use of torch and MONAI, which a continued run never pays for.
-    import torch
+    with lasting_imports():
+        import torch
 
-    from fedseg.learning.segmenter import Segmenter
+        from fedseg.learning.segmenter import Segmenter
 
     return Segmenter(ModelSpec.from_plan(plan), torch.device("cpu"), plan.seed).weights()

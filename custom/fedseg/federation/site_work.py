@@ -16,8 +16,9 @@ from fedseg.federation.party import Party
 from fedseg.federation.protocol import Checked, Failure, Scored, Trained, failing_as
 from fedseg.federation.site_settings import SiteSettings, find_site_folder, read_site_for
 from fedseg.federation.site_state import SiteState
+from fedseg.imports import lasting_imports
 from fedseg.learning.device import choose_device, describe
-from fedseg.model_file import ModelSpec, Weights
+from fedseg.model_file import ModelSpec, Weights, encode_model
 from fedseg.plan import Plan
 from fedseg.scores import Tally
 
@@ -78,6 +79,7 @@ class SiteWork:
             validation = self._evaluate(models[max(models)], "validation")
             test = {number: self._evaluate(weights, "test") for number, weights in models.items()}
         self.state.save_scores({number: tally.scores(self.plan.classes) for number, tally in test.items()})
+        self.state.keep_model(encode_model(ModelSpec.from_plan(self.plan), models[max(models)]), max(models))
         floor = self.settings.minimum_frames
         return Scored(
             validation=validation.revealing(floor),
@@ -91,22 +93,24 @@ class SiteWork:
             yield
 
     def _evaluate(self, weights: Weights, split: str) -> Tally:
-        from fedseg.learning.evaluation import evaluate
-
         if not self.data.splits[split].frames:
             return Tally()
         self._model.load_weights(weights)
+        from fedseg.learning.evaluation import evaluate
+
         with failing_as(Failure.BAD_DATA):
             return evaluate(self._model, self.data, split)
 
     @cached_property
     def _model(self) -> "Segmenter":
-        from fedseg.learning.segmenter import Segmenter
+        with lasting_imports():
+            from fedseg.learning.segmenter import Segmenter
 
         return Segmenter(ModelSpec.from_plan(self.plan), self.device)
 
     @cached_property
     def _trainer(self) -> "Trainer":
+        model = self._model
         from fedseg.learning.training import Trainer
 
-        return Trainer(self.plan, self._model, self.data.splits["training"], self.party.name)
+        return Trainer(self.plan, model, self.data.splits["training"], self.party.name)

@@ -144,8 +144,9 @@ class SegmentationScatterAndGather(ScatterAndGather):
         self._require_quorum("Scoring failed")
         results, model = run.choose_model(self._answers)
 
-        self._absent = dict(self._missing)
-        self._ask(Task(TaskName.KEEP.value, Shareable({protocol.MODEL_KEY: model})), results.model_round, fl_ctx)
+        if results.model_round != run.last_round:  # The sites have kept the last one.
+            self._absent = dict(self._missing)
+            self._ask(Task(TaskName.KEEP.value, Shareable({protocol.MODEL_KEY: model})), results.model_round, fl_ctx)
         results.notes += [f"{site} did not receive the model: {reason}." for site, reason in self._missing.items()]
         run.publish(results, model)
 
