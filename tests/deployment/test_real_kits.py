@@ -8,6 +8,8 @@ import zipfile
 import numpy as np
 import pytest
 
+from fedseg.errors import FedsegError
+from fedseg.federation.deployment.kit import Kit
 from fedseg.federation.deployment.provisioning import provision
 from fedseg.federation.server_run import first_weights
 from tests.deployment.kits import ADMIN, MARKER, SERVER, SITES, Federation, job_id_of, project_file
@@ -19,7 +21,6 @@ from tests.support import (
     run,
     set_flags,
     toy_plan,
-    wait_until,
     weights_in,
 )
 
@@ -152,12 +153,8 @@ def test_a_kit_from_another_project_is_refused(federation, tmp_path):
 
     # With our root certificate it trusts the server, so now it is the server that must say no.
     shutil.copy(federation.kits / "site-1/startup/rootCA.pem", stranger.kits / "site-3/startup")
-    stranger.start("site-3")
-    try:
-        wait_until(lambda: "re-challenge" in (tmp_path / "site-3.out").read_text())
-        assert "site-3" not in federation.console("check_status server")
-    finally:
-        stranger.power_off("site-3")
+    with pytest.raises(FedsegError, match="does not accept the certificate"):
+        Kit.open(stranger.kits / "site-3").check_connection()
 
 
 def test_fedseg_site_reaches_the_server(federation):

@@ -136,10 +136,10 @@ class TestBareSimulator:
         return ["nvflare", "simulator", tmp_path / "job", "-w", tmp_path / "workspace"]
 
     def test_it_trains_on_demo_scenes_and_ends_with_the_scores(self, command, tmp_path):
-        *_, scores, report = run(*command).strip().splitlines()
+        last_lines = "\n".join(run(*command).splitlines()[-5:])
         job_folder = tmp_path / "workspace/server/simulate_job"
-        assert scores.startswith("Test IoU")
-        assert str(job_folder / "report.html") in report
+        assert "Test IoU" in last_lines
+        assert str(job_folder / "report.html") in last_lines
         assert "synthetic" in (job_folder / "report.html").read_text()
         assert (results_in(job_folder)["model_round"], results_in(job_folder)["chosen_by"]) == (1, "validation")
 

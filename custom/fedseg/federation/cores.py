@@ -23,15 +23,17 @@ def available_cores() -> int:
 class CoreShare:
     """One site's part. Sites find each other in `folder`, so ask for `threads` only after all have passed the check."""
 
-    def __init__(self, folder: Path, site_name: str, fixed_threads: int | None = None) -> None:
+    def __init__(self, folder: Path, site_name: str, most_threads: int, fixed_threads: int | None) -> None:
         self._folder = folder
+        self._most_threads = most_threads
         self._fixed_threads = fixed_threads
         self._presence = folder / f"{site_name}.pid"
         write_atomically(self._presence, str(os.getpid()).encode())
 
     @cached_property
     def threads(self) -> int:
-        return self._fixed_threads or max(1, available_cores() // max(1, self._sites_alive()))
+        share = max(1, available_cores() // max(1, self._sites_alive()))
+        return self._fixed_threads or min(share, self._most_threads)
 
     @contextmanager
     def turn(self, while_waiting: Callable[[], None]) -> Iterator[None]:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from fedseg.learning.training import Trainer
 
 logger = logging.getLogger(__name__)
+_DEFAULT_THREADS = torch.get_num_threads()  # Lower than the cores if the user has set OMP_NUM_THREADS.
 
 
 class SiteWork:
@@ -38,7 +39,7 @@ class SiteWork:
         self.plan = plan
         self.settings = SiteSettings.of(party)
         self.state = SiteState(party.state_folder(plan))
-        self.cores = CoreShare(party.meeting_place, party.name, self.settings.threads)
+        self.cores = CoreShare(party.meeting_place, party.name, _DEFAULT_THREADS, self.settings.threads)
         site = read_site_for(plan, find_site_folder(party, self.settings, plan.dataset))
         with failing_as(Failure.DEVICE):
             self.device = choose_device(self.settings.device)

@@ -56,6 +56,7 @@ class Kit:
             raise FedsegError(f"The certificate in {self.folder} expired on {self.expiry:%F}. Ask for a renewed one.")
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname = False  # As in FLARE, which checks the server's name itself when it logs in.
+        context.maximum_version = ssl.TLSVersion.TLSv1_2  # In 1.3 a refusal of our certificate comes only later.
         context.load_verify_locations(self.folder / "startup/rootCA.pem")
         context.load_cert_chain(self._credential("crt"), self._credential("key"))
         try:
@@ -65,6 +66,11 @@ class Kit:
             raise FedsegError(
                 f"{self.folder} does not trust what answers at {self.address} ({error.verify_message}). The kit is "
                 "from another project, or a proxy is inspecting TLS. Ask for this project's kit, or for an exemption."
+            ) from error
+        except (ssl.SSLError, ConnectionResetError) as error:
+            raise Unreachable(
+                f"What answers at {self.address} broke off the TLS handshake ({error}). It does not accept the "
+                f"certificate in {self.folder}, or is not the FLARE server. Ask for this project's kit."
             ) from error
         except OSError as error:
             raise Unreachable(
