@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo poc test quick test-faults lint jobs wheelhouse
+.PHONY: install demo poc test quick test-faults lint jobs wheelhouse bench
 
 install: $(INSTALLED)
 
@@ -25,6 +25,9 @@ quick: lint  ## For daily use: all but the tests that start FLARE.
 
 test-faults: install  ## The slow rows of the fault table in docs/faults.md.
 	$(BIN)/pytest -m faults --durations 10
+
+bench: install  ## Seconds a round against a stock job and the bare steps. DATA=DIR gives the surgery benchmark's sites.
+	$(BIN)/python benchmarks/speed.py $(if $(DATA),--data "$(DATA)")
 
 lint: install
 	$(BIN)/ruff check .

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -24,6 +24,7 @@ PAPER_LEARNERS = {
 # These steer a run without changing what it computes, so they may change when it is continued.
 _OPERATIONAL_KEYS = {"run_name", "round_timeout", "quorum"}
 
+Precision = Literal["auto", "float32", "bfloat16"]
 Side = Annotated[int, Field(ge=32, le=4096)]
 
 
@@ -47,7 +48,10 @@ class Plan(BaseModel):
     teacher_decay: float = Field(0.99, ge=0, le=1, description="The decay of the teacher's moving average.")
     keep_teacher: bool = Field(False, description="Keep the teacher across rounds, not restart it as the global model.")
     noise_robust_weight: float = Field(0.1, ge=0, description="What the noise-robust Dice term ramps down from.")
-    compile: bool = Field(False, description="Train through torch.compile.")
+    precision: Precision = Field(
+        "auto", description="auto, float32 or bfloat16. auto takes bfloat16 where it is native."
+    )
+    compile: bool | Literal["auto"] = Field("auto", description="Use torch.compile. auto does where the run repays it.")
     run_name: str | None = Field(None, description="The same name continues a run. By default, the job's id.")
     round_timeout: int = Field(3600, ge=1, description="Seconds that the server waits for the sites' answers.")
     quorum: int | None = Field(None, ge=1, description="Sites that must answer for a round to count. By default, all.")

@@ -27,6 +27,8 @@ class RoundResult(BaseModel):
 
 class SiteResult(BaseModel):
     device: str
+    bfloat16: bool = False
+    compiled: bool = False
     split_frames: dict[str, int]  # Frames in training, validation and test.
     annotations: dict[str, int]  # Training frames by kind of annotation.
     learners: dict[str, str]  # The learner that the site used for each of those kinds.

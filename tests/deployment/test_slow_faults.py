@@ -83,3 +83,12 @@ def test_without_one_a_site_lost_in_the_last_round_fails_the_run(federation, tmp
     assert "site-1: it did not answer" in finish(command, succeeds=False)
     assert not (tmp_path / "run/results.json").exists()
     assert "COMPLETED" not in federation.console("list_jobs")
+
+
+def test_a_site_that_turns_the_job_down_is_not_quietly_left_out(tmp_path):
+    federation = Federation(tmp_path)
+    (federation.kits / "site-2/local/privacy.json").write_text('{"scopes": [{"name": "only this"}]}')
+    with federation:
+        federation.wait_for_sites()
+        job_id = federation.console("submit_job jobs/fedseg").partition("Submitted job: ")[2][:36]
+        assert "site-2: it did not take the job" in finish(federation.follow(job_id, tmp_path / "run"), succeeds=False)

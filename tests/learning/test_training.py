@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -6,7 +8,7 @@ from torch import nn
 from fedseg.catalog import NETWORKS
 from fedseg.data.cache import cache_site
 from fedseg.errors import FedsegError
-from fedseg.learning import device
+from fedseg.learning import device, tuning
 from fedseg.learning.learners.supervised import Supervised
 from fedseg.learning.prelu import QuickPReLU
 from fedseg.learning.segmenter import Segmenter
@@ -93,3 +95,39 @@ def test_an_unusable_gpu_is_an_error_unless_the_cpu_was_chosen(tmp_path, monkeyp
         with pytest.raises(FedsegError, match="cannot use the GPU"):
             device.choose_device(choice)
     assert device.choose_device("cpu") == CPU
+
+
+def test_bfloat16_trains_as_float32_does_and_keeps_float32_weights(tmp_path):
+    outcomes = {}
+    for precision in ("float32", "bfloat16"):
+        trainer = trainer_for(tmp_path, ["full", "none", "noisy", "none"], precision=precision, local_epochs=3)
+        outcomes[precision] = trainer.train_round(1, trainer.model.weights(), {})
+    assert outcomes["bfloat16"].loss != outcomes["float32"].loss
+    assert outcomes["bfloat16"].loss == pytest.approx(outcomes["float32"].loss, rel=0.05)
+    assert {array.dtype for array in outcomes["bfloat16"].weights.values()} == {np.dtype("float32")}
+
+
+def test_compiling_sees_one_graph_through_rounds_short_batches_and_validation(tmp_path, monkeypatch):
+    graphs = []
+    counting = partial(torch.compile, backend=lambda graph, _: graphs.append(graph) or graph)
+    monkeypatch.setattr(torch, "compile", counting)
+    monkeypatch.setattr(tuning, "_can_compile", lambda device: True)
+    kinds = ["full"] * 3 + ["scribble"] * 2 + ["none"] * 6
+    losses = {}
+    for compiled in (False, True):
+        trainer = trainer_for(tmp_path, kinds, compile=compiled, precision="float32")
+        first = trainer.train_round(1, trainer.model.weights(), {})
+        trainer.model.segment(trainer.split.pixels[:1], [(8, 8)])
+        losses[compiled] = trainer.train_round(2, first.weights, first.state).loss
+    assert len(graphs) == 1
+    assert losses[True] == pytest.approx(losses[False], rel=0.01)
+
+
+def test_only_a_long_run_compiles_unasked_and_only_with_a_compiler(monkeypatch):
+    short, long = toy_plan(), toy_plan(rounds=200, image_size=[320, 256])
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    assert not tuning.Tuning.choose(long, CPU, 100).compiled
+    with pytest.raises(FedsegError, match="compile: true"):
+        tuning.Tuning.choose(toy_plan(compile=True), CPU, 100)
+    monkeypatch.setattr(tuning, "_can_compile", lambda device: True)
+    assert [tuning.Tuning.choose(plan, CPU, 100).compiled for plan in (short, long)] == [False, True]

@@ -22,8 +22,11 @@ def provision(
     """Make a mutual-TLS kit for each participant, with a safe policy."""
     from fedseg.federation.deployment import provisioning
 
-    for kit, is_new in provisioning.provision(project, out, renew or ()).items():
+    kits = provisioning.provision(project, out, renew or ())
+    for kit, is_new in kits.items():
         console.print(f"{'Made' if is_new else 'Kept'} {kit.folder} ({kit.role}), valid until {kit.expiry:%F}")
+    for name in sorted(provisioning.on_record(out) - {kit.name for kit in kits}):
+        console.print(f"{name} is no longer in {project}, but its kit works until it expires.", style="yellow")
     console.print(f"{out / provisioning.AUTHORITY} holds every private key. Keep it safe: adding a hospital needs it.")
 
 

@@ -37,6 +37,8 @@ def gather_results(history: History, scored: dict[str, Scored], resumed_from_rou
         sites={
             site: SiteResult(
                 device=checked.device,
+                bfloat16=checked.bfloat16,
+                compiled=checked.compiled,
                 split_frames=checked.split_frames,
                 annotations={kind.value: count for kind, count in checked.annotations.items()},
                 learners={kind.value: plan.learners[kind] for kind in checked.annotations},

@@ -1,6 +1,7 @@
 """The site's FLARE executor: tasks in, answers out, and no error's details."""
 
 import logging
+import time
 import traceback
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ from nvflare.apis.signal import Signal
 
 from fedseg.federation import protocol
 from fedseg.federation.bundling import refuse_shadowing
+from fedseg.federation.liveness import answer_pings
 from fedseg.federation.party import LAST_ERROR_FILE, Party, locked
 from fedseg.federation.protocol import Failure, Instructions, SiteError, TaskName
 from fedseg.federation.site_state import SiteState
@@ -38,6 +40,8 @@ class SegmentationExecutor(Executor):
     def __init__(self) -> None:
         super().__init__()
         self._work: SiteWork | None = None
+        self._round_trained = 0
+        self._transfer_began = self._download_seconds = 0.0
 
     def execute(self, task_name: str, shareable: Shareable, fl_ctx: FLContext, abort_signal: Signal) -> Shareable:
         party = Party.of(fl_ctx)
@@ -55,7 +59,17 @@ class SegmentationExecutor(Executor):
             return _failed(party, Failure.INTERNAL, traceback.format_exc())
 
     def handle_event(self, event_type: str, fl_ctx: FLContext) -> None:
-        if event_type == EventType.END_RUN and self._work:
+        if event_type == EventType.START_RUN:
+            answer_pings(fl_ctx)
+        elif event_type in (EventType.BEFORE_PULL_TASK, EventType.BEFORE_SEND_TASK_RESULT):
+            self._transfer_began = time.perf_counter()
+        elif event_type == EventType.AFTER_PULL_TASK:
+            self._download_seconds = time.perf_counter() - self._transfer_began
+        elif event_type == EventType.AFTER_SEND_TASK_RESULT and self._round_trained:
+            seconds = self._download_seconds + time.perf_counter() - self._transfer_began
+            logger.info("%s spent round %d on: transfer %.3f s", Party.of(fl_ctx).name, self._round_trained, seconds)
+            self._round_trained = 0
+        elif event_type == EventType.END_RUN and self._work:
             self._work.cores.leave()
 
     def _do(
@@ -85,6 +99,7 @@ class SegmentationExecutor(Executor):
         if name is TaskName.SCORE:
             return protocol.attach(self._work.score(split_models(weights), stop_if_aborted), Shareable())
         answer, change, steps = self._work.train(instructions.round, accepted_round, weights, stop_if_aborted)
+        self._round_trained = instructions.round
         update = DXO(DataKind.WEIGHT_DIFF, change, meta={MetaKey.NUM_STEPS_CURRENT_ROUND: steps})
         return protocol.attach(answer, update.to_shareable())
 

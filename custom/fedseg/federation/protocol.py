@@ -41,6 +41,7 @@ class Failure(StrEnum):
     CLASSES = "its classes differ from the plan's"
     NO_LEARNER = "it has a kind of annotation for which the plan names no learner"
     DEVICE = "its GPU cannot be used, and it has not chosen the CPU"
+    COMPILER = "the plan demands torch.compile, and it has no compiler"
     STATE = "its saved state for this run is missing, damaged or in use; restore it, or start a new run"
     DATA_CHANGED = "its data has changed since this run began; restore it, or start a new run"
     DISK = "it cannot read or write a file; its disk may be full, or a permission missing"
@@ -88,6 +89,8 @@ class Checked(Message):
     split_frames: dict[str, Count]
     annotations: dict[Annotation, Count]
     device: Annotated[str, Field(max_length=100)]
+    bfloat16: bool
+    compiled: bool
     synthetic: bool
 
     @property

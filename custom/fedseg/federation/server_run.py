@@ -1,6 +1,7 @@
 """The server's part of a run, apart from FLARE's messaging: the checkpoint, the curves and the choice of model."""
 
 import logging
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import fmean
@@ -29,6 +30,7 @@ class ServerRun:
         self.state = state
         self._out = out
         self._status = status
+        self._busy = time.process_time()
         self.checkpoint = Checkpoint.read(state) or Checkpoint(History(plan=plan, sites=sites), {})
         self.checkpoint.refuse_another_run(plan, sites)
         self.checkpoint.history.plan = plan
@@ -86,6 +88,9 @@ class ServerRun:
             self.checkpoint.add_validation({site: answer.validation for site, answer in answers.items()})
         self.checkpoint.add_round(result, weights)
         self.checkpoint.write(self.state)
+
+        logger.info("server spent round %d on: processor %.3f s", result.round, time.process_time() - self._busy)
+        self._busy = time.process_time()
 
         rounds = self.checkpoint.history.rounds
         self._curves.update(rounds)

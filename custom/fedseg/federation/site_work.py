@@ -18,9 +18,11 @@ from fedseg.federation.site_settings import SiteSettings, find_site_folder, read
 from fedseg.federation.site_state import SiteState
 from fedseg.imports import lasting_imports
 from fedseg.learning.device import choose_device, describe
+from fedseg.learning.tuning import Tuning
 from fedseg.model_file import ModelSpec, Weights, encode_model
 from fedseg.plan import Plan
 from fedseg.scores import Tally
+from fedseg.stopwatch import Stopwatch
 
 # MONAI takes seconds to import. The bare simulator starts a process for every task, and the check needs none of it.
 if TYPE_CHECKING:
@@ -43,6 +45,8 @@ class SiteWork:
         site = read_site_for(plan, find_site_folder(party, self.settings, plan.dataset))
         with failing_as(Failure.DEVICE):
             self.device = choose_device(self.settings.device)
+        with failing_as(Failure.COMPILER):
+            self.tuning = Tuning.choose(plan, self.device, len(site.splits["training"]))
         with failing_as(Failure.BAD_DATA):
             self.data: CachedSite = cache_site(site, plan.image_size, party.cache_root)
 
@@ -53,6 +57,8 @@ class SiteWork:
             split_frames={split: len(site.splits[split]) for split in SPLITS},
             annotations=site.annotations("training"),
             device=describe(self.device),
+            bfloat16=self.tuning.bfloat16,
+            compiled=self.tuning.compiled,
             synthetic=site.synthetic,
         )
 
@@ -60,20 +66,22 @@ class SiteWork:
         self, round_number: int, accepted_round: int, weights: Weights, stop_if_aborted: Callable[[], None]
     ) -> tuple[Trained, Weights, int]:
         """The answer, the change in the weights, and the steps taken."""
-        with self._computing(stop_if_aborted):
-            validation = self._evaluate(weights, "validation") if round_number > 1 else Tally()
+        stopwatch = Stopwatch()
+        with stopwatch.part("queue"), self._computing(stop_if_aborted), stopwatch.part("state"):
+            with stopwatch.part("validation"):
+                validation = self._evaluate(weights, "validation") if round_number > 1 else Tally()
             state = self.state.load(accepted_round, self.data.digest)
-            outcome = self._trainer.train_round(round_number, weights, state, stop_if_aborted)
-        with failing_as(Failure.STATE):
+            outcome = self._trainer.train_round(round_number, weights, state, stop_if_aborted, stopwatch)
+        with stopwatch.part("state"), failing_as(Failure.STATE):
             self.state.save(outcome.state, round_number, accepted_round, self.data.digest)
-        logger.info(
-            "%s trained round %d: %d steps, loss %.4f", self.party.name, round_number, outcome.steps, outcome.loss
-        )
+        logger.info("%s spent round %d on: %s", self.party.name, round_number, stopwatch)
         frames, floor = len(self.data.splits["training"].frames), self.settings.minimum_frames
         # A diverged loss is no JSON; the server will refuse the update that goes with it.
         revealed = frames >= floor and math.isfinite(outcome.loss)
         answer = Trained(frames=frames, loss=outcome.loss if revealed else None, validation=validation.revealing(floor))
-        return answer, {name: outcome.weights[name] - weights[name] for name in weights}, outcome.steps
+        for name, array in outcome.weights.items():
+            array -= weights[name]
+        return answer, outcome.weights, outcome.steps
 
     def score(self, models: dict[int, Weights], stop_if_aborted: Callable[[], None]) -> Scored:
         with self._computing(stop_if_aborted):

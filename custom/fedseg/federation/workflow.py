@@ -10,7 +10,9 @@ from natsort import natsorted
 from nvflare.apis.client import Client
 from nvflare.apis.controller_spec import ClientTask, Task, TaskCompletionStatus
 from nvflare.apis.dxo import DXO, DataKind
+from nvflare.apis.fl_constant import SystemComponents
 from nvflare.apis.fl_context import FLContext
+from nvflare.apis.job_def import JobMetaKey
 from nvflare.apis.shareable import Shareable
 from nvflare.apis.signal import Signal
 from nvflare.app_common.abstract.model import ModelLearnableKey, make_model_learnable
@@ -22,6 +24,7 @@ from fedseg.errors import FedsegError, refuse_if_any
 from fedseg.federation import protocol
 from fedseg.federation.aggregator import SITE_KEY
 from fedseg.federation.bundling import refuse_shadowing
+from fedseg.federation.liveness import Liveness
 from fedseg.federation.party import Party, locked
 from fedseg.federation.protocol import Refused, TaskName
 from fedseg.federation.server_run import ServerRun
@@ -61,6 +64,8 @@ class SegmentationScatterAndGather(ScatterAndGather):
             memory_gc_rounds=0,
         )
         self._named_sites = sites or []
+        self._liveness = Liveness()
+        self._heard: set[str] = set()
         self._answers: dict[str, Any] = {}
         self._missing: dict[str, str] = {}  # Why a site has no answer to the latest task.
         self._absent: dict[str, str] = {}  # Why a site is out of this job altogether.
@@ -124,10 +129,11 @@ class SegmentationScatterAndGather(ScatterAndGather):
         plan = Plan.read(Path(fl_ctx.get_workspace().get_app_config_dir(party.job_id)) / PLAN_FILE)
         held.enter_context(locked(party.state_folder(plan), _LOCK_PATIENCE))
         connected = [client.name for client in self._engine.get_clients()]
-        sites = natsorted({*connected, *self._named_sites})
+        undeployed = {} if party.is_simulated else _undeployed_sites(fl_ctx)
+        sites = natsorted({*connected, *self._named_sites, *undeployed})
         run = ServerRun(plan, sites, party.state_folder(plan), party.run_folder or self._status.folder, self._status)
         held.callback(run.close)
-        self._absent = {site: "it is not connected" for site in run.sites if site not in connected}
+        self._absent = {site: "it is not connected" for site in run.sites if site not in connected} | undeployed
         return run
 
     def _check_sites(self, fl_ctx: FLContext) -> None:
@@ -155,20 +161,32 @@ class SegmentationScatterAndGather(ScatterAndGather):
         targets = [site for site in self._run.sites if site not in self._absent]
         protocol.attach(self._run.instructions(round_number), task.data)
         task.timeout, task.result_received_cb = plan.round_timeout, self._receive
-        self._answers = {}
+        self._answers, self._heard = {}, set()
         silent = f"it did not answer within {plan.round_timeout} s"
         self._missing = self._absent | dict.fromkeys(targets, silent)
         self._status.update(answered=0)
-        super().broadcast_and_wait(task, fl_ctx, targets, min_responses=0, abort_signal=self._abort_signal)
+        self.broadcast(task, fl_ctx, targets, min_responses=0)
+        self._await(task, targets, fl_ctx)
         with task.cb_lock:  # An answer that arrived at the last moment may still be on its way in.
             self._stop_if_aborted()
             if task.completion_status == TaskCompletionStatus.ERROR:
                 raise task.exception
             if task.completion_status == TaskCompletionStatus.CLIENT_DEAD:
-                self._missing |= {site: _LOST for site, reason in self._missing.items() if reason == silent}
+                self._missing |= {site: _LOST for site in targets if site not in self._heard}
+
+    def _await(self, task: Task, targets: list[str], fl_ctx: FLContext) -> None:
+        can_ping = not Party.of(fl_ctx).is_simulated  # A simulated site may have no process between its tasks.
+        while task.completion_status is None:
+            if self._abort_signal.triggered:
+                self.cancel_task(task, TaskCompletionStatus.ABORTED)
+            elif can_ping and self._liveness.all_lost([site for site in targets if site not in self._heard], fl_ctx):
+                self.cancel_task(task, TaskCompletionStatus.CLIENT_DEAD)
+            time.sleep(self._task_check_period)
 
     def _receive(self, client_task: ClientTask, fl_ctx: FLContext) -> None:
         site, reply, client_task.result = client_task.client.name, client_task.result, None
+        self._heard.add(site)
+        self._liveness.heard_from(site)
         try:
             answer = protocol.read_answer(reply, _ANSWERS[client_task.task.name])
             reply.set_header(SITE_KEY, site)
@@ -204,3 +222,10 @@ class SegmentationScatterAndGather(ScatterAndGather):
         except Exception as error:
             self.logger.exception("The server failed.")
             self.system_panic(f"The server failed: {error!r}", fl_ctx)
+
+
+def _undeployed_sites(fl_ctx: FLContext) -> dict[str, str]:
+    """FLARE starts a job without the sites that turned it down, and tells only the job store."""
+    job = fl_ctx.get_engine().get_component(SystemComponents.JOB_MANAGER).get_job(fl_ctx.get_job_id(), fl_ctx)
+    outcomes = (line.partition(": ") for line in job.meta.get(JobMetaKey.JOB_DEPLOY_DETAIL.value, []))
+    return {site: f"it did not take the job ({why})" for site, _, why in outcomes if why not in ("OK", "")}

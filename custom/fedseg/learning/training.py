@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import islice
 from pkgutil import resolve_name
 
 import numpy as np
@@ -16,8 +15,10 @@ from fedseg.data.cache import CachedSplit
 from fedseg.data.site import Annotation
 from fedseg.learning.learners.base import Learner
 from fedseg.learning.segmenter import Segmenter, to_colours
+from fedseg.learning.tuning import Tuning
 from fedseg.model_file import Weights
 from fedseg.plan import Plan
+from fedseg.stopwatch import Stopwatch
 
 State = dict[str, np.ndarray]  # What a site carries between rounds: Adam's moments, and its learners' own.
 
@@ -42,13 +43,19 @@ class Trainer:
             kind: resolve_name(LEARNERS[plan.learners[kind]])(plan, model)
             for kind in sorted({frame.annotation for frame in split.frames})
         }
-        self._forward = torch.compile(model, dynamic=False) if plan.compile else model
+        self.tuning = Tuning.choose(plan, model.device, len(split.frames))
+        self._forward = torch.compile(model, dynamic=False) if self.tuning.compiled else model
 
     def train_round(
-        self, round_number: int, weights: Weights, state: State, before_step: Callable[[], None] = lambda: None
+        self,
+        round_number: int,
+        weights: Weights,
+        state: State,
+        before_step: Callable[[], None] = lambda: None,
+        stopwatch: Stopwatch | None = None,
     ) -> Outcome:
         """Rounds count from 1. `before_step` may raise to stop the round."""
-        plan = self.plan
+        plan, stopwatch = self.plan, stopwatch or Stopwatch()
         self.model.load_weights(weights)
         self.model.train()
         optimizer = self._restore(state)
@@ -58,27 +65,38 @@ class Trainer:
         total_loss = torch.zeros((), device=self.model.device)
 
         for epoch in range((round_number - 1) * plan.local_epochs, round_number * plan.local_epochs):
-            for batch in islice(source, epoch_steps):
+            for _ in range(epoch_steps):
                 before_step()
-                loss = self._loss(batch, epoch / (plan.rounds * plan.local_epochs), random)
-                loss.backward()
-                optimizer.step()
-                optimizer.zero_grad()
-                for learner in self.learners.values():
-                    learner.after_step()
-                total_loss += loss.detach()
+                with stopwatch.part("data"):
+                    batch = next(source)
+                with stopwatch.part("steps"):
+                    total_loss += self._step(batch, optimizer, epoch / (plan.rounds * plan.local_epochs), random)
 
         steps = epoch_steps * plan.local_epochs
         return Outcome(self.model.weights(), self._state(optimizer), total_loss.item() / steps, steps)
+
+    def _step(
+        self, batch: Batch, optimizer: torch.optim.Optimizer, progress: float, random: np.random.Generator
+    ) -> Tensor:
+        """Nothing here waits for a GPU, so the next batch is drawn and uploaded while it works on this one."""
+        loss = self._loss(batch, progress, random)
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        for learner in self.learners.values():
+            learner.after_step()
+        return loss.detach()
 
     def _loss(self, batch: Batch, progress: float, random: np.random.Generator) -> Tensor:
         """One forward pass for all kinds. Labelled kinds count by their frames; the unlabelled term comes on top."""
         pixels = self.model.upload(batch.pixels)
         images, labels = to_colours(pixels), pixels[..., 3].long()
         targets = {}
-        for kind, rows in batch.rows.items():
-            images[rows], targets[kind] = self.learners[kind].prepare(images[rows], labels[rows], random)
-        logits = self._forward(images)
+        # The networks alone: they return float32 logits, so losses keep their precision.
+        with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.tuning.bfloat16):
+            for kind, rows in batch.rows.items():
+                images[rows], targets[kind] = self.learners[kind].prepare(images[rows], labels[rows], random)
+            logits = self._forward(images)
         labelled = sum(len(target) for kind, target in targets.items() if kind is not Annotation.NONE)
         terms = [
             self.learners[kind].loss(logits[rows], targets[kind], progress)

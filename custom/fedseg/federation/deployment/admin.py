@@ -17,7 +17,13 @@ from fedseg.federation.status import STATS_GROUP, Status
 
 Result = TypeVar("Result")
 _LOST = (Unreachable, FLCommunicationError, flare.NoConnection, flare.SessionClosed, flare.InternalError, RuntimeError)
-_REFUSED = (flare.AuthorizationError, flare.InvalidJobDefinition, flare.JobNotFound, flare.SubmitTokenJobDeleted)
+_REFUSED = (
+    flare.AuthorizationError,
+    flare.InvalidJobDefinition,
+    flare.JobNotFound,
+    flare.SubmitTokenConflict,
+    flare.SubmitTokenJobDeleted,
+)
 
 
 class JobFailed(FedsegError):
@@ -45,8 +51,9 @@ class Admin:
     def job_meta(self, job_id: str) -> dict[str, Any]:
         return self._call(lambda session: session.get_job_meta(job_id))
 
-    def has_process(self, job_id: str) -> bool:
-        return any(job.job_id == job_id for job in self._call(Session.get_system_info).job_info)
+    def live_jobs(self) -> list[str]:
+        """Those that have a process at the server, whatever their listed status."""
+        return [job.job_id for job in self._call(Session.get_system_info).job_info]
 
     def status(self, job_id: str) -> Status | None:
         def ask(session: Session) -> Status | None:

@@ -23,7 +23,8 @@ def follow(admin: Admin, job_id: str, out: Path, show: Callable[[Status], None])
     meta, ended_by_us = _wait(admin, job_id, show)
     verdict = meta[JobMetaKey.STATUS]
     if verdict in (RunStatus.FAILED_TO_RUN, RunStatus.FINISHED_CANT_SCHEDULE):
-        raise JobFailed(f"Job {job_id} did not start: {_why_not_started(meta)}")
+        reason = _why_not_started(meta)
+        raise (Interrupted if "no reply" in reason else JobFailed)(f"Job {job_id} did not start: {reason}.")
     status = _download(admin, job_id, out)
     show(status)
     if status.phase == "finished":
@@ -35,34 +36,35 @@ def follow(admin: Admin, job_id: str, out: Path, show: Callable[[Status], None])
     raise Interrupted(f"{status.error or f'Job {job_id} ended as {verdict}.'} See {out / SERVER_LOG}.")
 
 
-def is_over(meta: dict[str, Any]) -> bool:
-    return bool(meta[JobMetaKey.STATUS].startswith("FINISHED"))
-
-
 def _wait(admin: Admin, job_id: str, show: Callable[[Status], None]) -> tuple[dict[str, Any], bool]:
     """The finished job's record, and whether it had to be aborted to get there."""
     last_sign_of_life, ended_by_us = time.monotonic(), False
-    while not is_over(meta := admin.job_meta(job_id)):
-        running = meta[JobMetaKey.STATUS] == RunStatus.RUNNING
+    while not (state := (meta := admin.job_meta(job_id))[JobMetaKey.STATUS]).startswith("FINISHED"):
+        running = state == RunStatus.RUNNING
         if running and (status := admin.status(job_id)):
             show(status)
             last_sign_of_life = time.monotonic()
-        elif admin.has_process(job_id) or not (running or meta.get(JobMetaKey.SCHEDULE_HISTORY)):
-            last_sign_of_life = time.monotonic()  # Starting, or in the queue behind other jobs.
-        elif time.monotonic() - last_sign_of_life > (_GRACE if running else admin.patience):
+        elif _is_starting_or_queued(meta, admin.live_jobs()):
+            last_sign_of_life = time.monotonic()
+        elif time.monotonic() - last_sign_of_life > _GRACE + (0 if running else admin.patience):
             # FLARE keeps a job RUNNING while it waits for a lost site's farewell, and for good after a restart.
-            if not admin.abort(job_id):
+            if not admin.abort(job_id) or state == RunStatus.DISPATCHED:
                 raise Interrupted(f"The server was restarted during job {job_id}.")
             if not running:
-                raise JobFailed(f"Job {job_id} did not start: {_why_not_started(meta)}")
+                raise JobFailed(f"Job {job_id} did not start, and was withdrawn: {_why_not_started(meta)}")
             last_sign_of_life, ended_by_us = time.monotonic(), True
         time.sleep(1)
     return meta, ended_by_us
 
 
+def _is_starting_or_queued(meta: dict[str, Any], live_jobs: list[str]) -> bool:
+    untried = meta[JobMetaKey.STATUS] == RunStatus.SUBMITTED and not meta.get(JobMetaKey.SCHEDULE_HISTORY)
+    return meta[JobMetaKey.JOB_ID] in live_jobs or (untried and bool(live_jobs))
+
+
 def _why_not_started(meta: dict[str, Any]) -> str:
     reasons = meta.get(JobMetaKey.JOB_DEPLOY_DETAIL) or meta.get(JobMetaKey.SCHEDULE_HISTORY, [])[-1:]
-    return "; ".join(reasons) or "see the server's log"
+    return "; ".join(reasons) or "no site is connected, or the server's log says why"
 
 
 def _download(admin: Admin, job_id: str, out: Path) -> Status:

@@ -1,7 +1,7 @@
 """FLARE's provisioner, then our policy: one kit for each participant of a project file."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import redirect_stderr
 from filecmp import dircmp
 from io import StringIO
@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import yaml
-from nvflare.lighter.constants import CtxKey
+from nvflare.lighter.constants import CtxKey, PropKey
 from nvflare.lighter.prov_utils import prepare_builders
 from nvflare.lighter.provision import prepare_project
 from nvflare.lighter.provisioner import Provisioner
@@ -22,6 +22,8 @@ from fedseg.federation.job import Job, check_site_names, shipped_jobs
 from fedseg.files import parse_yaml, read_json, write_json
 
 AUTHORITY = ".authority"  # FLARE's provisioning state, which holds every private key.
+_TYPES = ("server", "client", "admin")
+_KEYS = {value for name, value in vars(PropKey).items() if name.isupper() and not value.startswith("_")}
 
 
 def provision(project_file: Path, out: Path, renew: Sequence[str] = ()) -> dict[Kit, bool]:
@@ -65,12 +67,31 @@ def _read_project(path: Path) -> dict[str, Any]:
     if not isinstance(participants, list) or not all(isinstance(one, dict) for one in participants):
         raise FedsegError(f"{path} has no list of `participants`. Start from a copy of provisioning/hospitals.yml.")
     check_site_names([str(one.get("name")) for one in participants if one.get("type") == "client"])
-    for admin in (one for one in participants if one.get("type") == "admin" and one.get("role") not in ROLES):
-        role = str(admin.get("role"))
-        raise FedsegError(f"{path} gives {admin.get('name')} the unknown role '{role}'. {suggest(role, ROLES)}")
+    refuse_if_any(
+        f"{path} has mistakes that FLARE would pass over:",
+        [f"{one.get('name')}: {mistake}" for one in participants for mistake in _mistakes(one)],
+    )
     if any(one.get("connection_security", "mtls") != "mtls" for one in [definition, *participants]):
         raise FedsegError(f"{path} turns off mutual TLS. Remove `connection_security`.")
     return definition
+
+
+def _mistakes(participant: dict[str, Any]) -> Iterator[str]:
+    for key in participant.keys() - _KEYS:
+        yield f"unknown key '{key}'. {suggest(str(key), _KEYS)}"
+    if (kind := str(participant.get("type"))) not in _TYPES:
+        yield f"unknown type '{kind}'. {suggest(kind, _TYPES)}"
+    if kind == "admin" and (role := str(participant.get("role"))) not in ROLES:
+        yield f"unknown role '{role}'. {suggest(role, ROLES)}"
+    for key in participant.keys() & {"fed_learn_port", "admin_port"}:
+        if participant[key] not in range(1, 65536):
+            yield f"{key} must be a number from 1 to 65535, not {participant[key]!r}."
+
+
+def on_record(out: Path) -> set[str]:
+    """Everyone who has been given a certificate. FLARE cannot revoke one."""
+    records = [read_json(path) for path in (out / AUTHORITY).glob("*/state/cert.json")]
+    return {name for record in records for name, entry in record.items() if isinstance(entry, dict)}
 
 
 def _forget_certificates(workspace: Path, names: Sequence[str]) -> None:
@@ -90,7 +111,10 @@ def _run_provisioner(path: Path, definition: dict[str, Any], workspace: Path) ->
             context = Provisioner(str(workspace), prepare_builders(definition)).provision(project, logger=_Silence())
     except Exception as error:  # FLARE meets a wrong project file with errors of every type.
         raise FedsegError(f"FLARE cannot provision {path}: {error}. Compare it with hospitals.yml.") from error
-    refuse_if_any(f"FLARE cannot provision {path}:", context.get_errors() if context.get(CtxKey.BUILD_ERROR) else [])
+    if context.get(CtxKey.BUILD_ERROR):
+        # Its advice would throw the root certificate away, and with it every kit.
+        cause = "; ".join(context.get_errors()).partition("Please delete")[0].strip()
+        raise FedsegError(f"FLARE cannot provision {path}: {cause}")
     return Path(context[CtxKey.CURRENT_PROD_DIR])
 
 

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from fedseg.errors import FedsegError, refuse_if_any
 from fedseg.federation.deployment.admin import Admin, JobFailed
-from fedseg.federation.deployment.following import follow, is_over
+from fedseg.federation.deployment.following import follow
 from fedseg.federation.deployment.kit import Kit
 from fedseg.federation.job import Job
 from fedseg.federation.party import locked
@@ -80,21 +80,24 @@ class Submission:
     def _open_record(self) -> Record:
         plan, sites = self._job.plan, list(self._job.sites)
         earlier = self._read_record()
-        if earlier is None:
-            refuse_to_overwrite(self._out)
         name = plan.run_name or (earlier.plan.run_name if earlier else f"{time.strftime('%Y%m%d')}-{uuid4().hex[:8]}")
         plan = plan.model_copy(update={"run_name": name})
-        if earlier and not earlier.failed:
-            changes = plan.changes_from(earlier.plan)
-            if name != earlier.plan.run_name:
-                changes.append(f"run_name was {earlier.plan.run_name}, and is now {name}")
-            if sites and set(sites) != set(earlier.sites):
-                changes.append(f"the sites were {', '.join(earlier.sites)}")
-            refuse_if_any(f"{self._out} belongs to another run. Undo these changes, or give another --out:", changes)
-            if plan == earlier.plan or (earlier.job_id and not is_over(self._admin.job_meta(earlier.job_id))):
-                return earlier
-        # After a failure it is for the server to refuse changes: only it knows whether there is a checkpoint.
-        return Record(plan=plan, sites=sites or (earlier.sites if earlier else []), token=uuid4().hex)
+        if earlier is None or earlier.failed:
+            # After a failure it is for the server to refuse changes: only it knows whether there is a checkpoint.
+            refuse_to_overwrite(self._out)
+            return Record(plan=plan, sites=sites or (earlier.sites if earlier else []), token=uuid4().hex)
+
+        changes = plan.changes_from(earlier.plan)
+        if name != earlier.plan.run_name:
+            changes.append(f"run_name was {earlier.plan.run_name}, and is now {name}")
+        if sites and set(sites) != set(earlier.sites):
+            changes.append(f"the sites were {', '.join(earlier.sites)}")
+        refuse_if_any(f"{self._out} belongs to another run. Undo these changes, or give another --out:", changes)
+        if plan == earlier.plan:
+            return earlier
+        if earlier.job_id:
+            self._say(f"The new timeout or quorum counts from the next job: abort {earlier.job_id} if it still runs.")
+        return earlier.model_copy(update={"plan": plan, "token": uuid4().hex})
 
     def _submit(self, record: Record) -> None:
         record.sites = self._await_sites(record)
@@ -120,6 +123,8 @@ class Submission:
             present, needed = len(sites) - len(away), record.plan.quorum or max(1, len(sites))
             late = time.monotonic() > deadline
             if present >= needed and (late or not away):
+                if others := [site for site in connected if site not in sites]:
+                    self._say(f"Connected, but not in this run: {', '.join(others)}. A new run can take them in.")
                 return sites
             wanted = ", ".join(away) or f"{needed - present} more site(s)"
             if late:

@@ -1,0 +1,39 @@
+"""What a plan's `precision` and `compile` come to at one site. Neither depends on the round."""
+
+import os
+import shutil
+import sysconfig
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import torch
+
+from fedseg.errors import FedsegError
+from fedseg.learning.device import has_bfloat16
+from fedseg.plan import Plan
+
+# Pixels that a site must train on, over the whole run, for the quicker steps to repay the time spent compiling.
+_REPAYING_PIXELS = {"cpu": 1e8, "cuda": 5e9}
+
+
+@dataclass(frozen=True)
+class Tuning:
+    bfloat16: bool
+    compiled: bool
+
+    @classmethod
+    def choose(cls, plan: Plan, device: torch.device, frames: int) -> Self:
+        if plan.compile is True and not _can_compile(device):
+            raise FedsegError("The plan has `compile: true`, which needs g++ and Python's headers. Install them.")
+        pixels = plan.rounds * plan.local_epochs * frames * plan.image_size[0] * plan.image_size[1]
+        repays = pixels >= _REPAYING_PIXELS[device.type]
+        return cls(
+            bfloat16=has_bfloat16(device) if plan.precision == "auto" else plan.precision == "bfloat16",
+            compiled=repays and _can_compile(device) if plan.compile == "auto" else plan.compile,
+        )
+
+
+def _can_compile(device: torch.device) -> bool:
+    compiler = os.environ.get("CXX", "g++") if device.type == "cpu" else os.environ.get("CC", "gcc")
+    return bool(shutil.which(compiler)) and Path(sysconfig.get_path("include"), "Python.h").exists()
