@@ -43,8 +43,11 @@ keep_teacher: false
 # What the noise-robust Dice term ramps down from.
 noise_robust_weight: 0.1
 
-# Train through torch.compile.
-compile: false
+# auto, float32 or bfloat16. auto takes bfloat16 where it is native.
+precision: "auto"
+
+# Use torch.compile. auto does where the run repays it.
+compile: "auto"
 
 # The same name continues a run. By default, the job's id.
 run_name: null
