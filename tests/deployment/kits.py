@@ -89,12 +89,14 @@ class Federation:
 
     def wait_for_hold(self, site):
         """Returns the function that lets the site go on."""
-        wait_until((self.kits / site / "faults/held").exists)
+        wait_until(lambda: (self.kits / site / "faults/held").exists() or self.command.poll() is not None)
+        assert self.command.poll() is None, self.command.stdout.read()
         return (self.kits / site / "faults/held").unlink
 
     def submit(self, out, *options, job="fedseg", **settings):
         flags = ["--kit", self.kits / ADMIN, "--out", out, "--sites", ",".join(SITES), *options, *set_flags(**settings)]
-        return start("fedseg", "submit", job, *flags)
+        self.command = start("fedseg", "submit", job, *flags)
+        return self.command
 
     def follow(self, job_id, out):
         return start("fedseg", "follow", job_id, "--kit", self.kits / ADMIN, "--out", out)

@@ -6,8 +6,8 @@ from fedseg.cli import deploying, training, using
 app = terminal.command_group("Train one surgical instrument segmentation model across hospitals, with NVIDIA FLARE.")
 for command in (training.simulate, training.job, using.predict):
     app.command()(command)
-for command in (deploying.provision, deploying.site, deploying.submit, deploying.follow):
-    app.command(rich_help_panel="Real kits")(command)
+for kit_command in (deploying.provision, deploying.site, deploying.submit, deploying.follow):
+    app.command(rich_help_panel="Real kits")(kit_command)
 
 
 def main() -> None:

@@ -1,14 +1,32 @@
-"""Noticing that a site's job process is gone. FLARE never does if the site has restarted and logged in anew."""
+"""The absences that FLARE does not report: a site that turned the job down, and one that restarted during it."""
 
+import logging
 import time
+from pathlib import Path
 
 from nvflare.apis.fl_constant import ReturnCode
 from nvflare.apis.fl_context import FLContext
+from nvflare.apis.job_def import JobMetaKey
 from nvflare.apis.shareable import Shareable, make_reply
+
+from fedseg.files import read_json
 
 _TOPIC = "fedseg.ping"
 _PING_EVERY = 5
 LOST_AFTER = 60
+
+
+def undeployed_sites(fl_ctx: FLContext) -> dict[str, str]:
+    """With the reasons. Only the job store has them, and a job's process has no handle on it but the files."""
+    workspace = fl_ctx.get_workspace()
+    components = read_json(Path(workspace.get_resources_file_path()))["components"]
+    store = next(one["args"]["uri_root"] for one in components if one["id"] == "job_manager")
+    record = Path(workspace.get_root_dir(), store, fl_ctx.get_job_id(), "meta")
+    if not record.exists():
+        logging.getLogger(__name__).warning("The job store is not on disk: a site that refused the job will be missed.")
+        return {}
+    outcomes = (line.partition(": ") for line in read_json(record).get(JobMetaKey.JOB_DEPLOY_DETAIL, []))
+    return {site: f"it did not take the job ({why})" for site, _, why in outcomes if why not in ("OK", "")}
 
 
 def answer_pings(fl_ctx: FLContext) -> None:

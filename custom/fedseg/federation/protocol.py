@@ -115,6 +115,12 @@ class Kept(Message):
     pass
 
 
+ANSWERS: dict[str, type[Message]] = {
+    TaskName.CHECK: Checked,
+    TaskName.TRAIN: Trained,
+    TaskName.SCORE: Scored,
+    TaskName.KEEP: Kept,
+}
 AnyMessage = TypeVar("AnyMessage", bound=Message)
 
 

@@ -27,9 +27,9 @@ class SiteSettings(BaseModel):
 
     format: Literal[1] = 1
     datasets: dict[str, str] = {}
-    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
-    minimum_frames: int = Field(5, ge=1)  # A figure that rests on fewer frames stays at the site.
-    threads: int | None = Field(None, ge=1)
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    minimum_frames: int = Field(default=5, ge=1)  # A figure that rests on fewer frames stays at the site.
+    threads: int | None = Field(default=None, ge=1)
 
     @classmethod
     def checked(cls, content: object, origin: str) -> Self:

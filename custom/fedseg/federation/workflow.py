@@ -10,9 +10,7 @@ from natsort import natsorted
 from nvflare.apis.client import Client
 from nvflare.apis.controller_spec import ClientTask, Task, TaskCompletionStatus
 from nvflare.apis.dxo import DXO, DataKind
-from nvflare.apis.fl_constant import SystemComponents
 from nvflare.apis.fl_context import FLContext
-from nvflare.apis.job_def import JobMetaKey
 from nvflare.apis.shareable import Shareable
 from nvflare.apis.signal import Signal
 from nvflare.app_common.abstract.model import ModelLearnableKey, make_model_learnable
@@ -20,12 +18,13 @@ from nvflare.app_common.app_event_type import AppEventType
 from nvflare.app_common.workflows.scatter_and_gather import ScatterAndGather
 from nvflare.widgets.info_collector import InfoCollector
 
-from fedseg.errors import FedsegError, refuse_if_any
+from fedseg.errors import FedsegError
 from fedseg.federation import protocol
 from fedseg.federation.aggregator import SITE_KEY
 from fedseg.federation.bundling import refuse_shadowing
-from fedseg.federation.liveness import Liveness
+from fedseg.federation.liveness import Liveness, undeployed_sites
 from fedseg.federation.party import Party, locked
+from fedseg.federation.poll import Poll
 from fedseg.federation.protocol import Refused, TaskName
 from fedseg.federation.server_run import ServerRun
 from fedseg.federation.status import STATS_GROUP, Interrupted, StatusBoard
@@ -34,13 +33,6 @@ from fedseg.plan import Plan
 
 PLAN_FILE = "plan.yml"
 _LOCK_PATIENCE = 30
-_LOST = "its process or its connection was lost"
-_ANSWERS: dict[str, type[protocol.Message]] = {
-    TaskName.CHECK: protocol.Checked,
-    TaskName.TRAIN: protocol.Trained,
-    TaskName.SCORE: protocol.Scored,
-    TaskName.KEEP: protocol.Kept,
-}
 
 
 class SegmentationScatterAndGather(ScatterAndGather):
@@ -65,9 +57,7 @@ class SegmentationScatterAndGather(ScatterAndGather):
         )
         self._named_sites = sites or []
         self._liveness = Liveness()
-        self._heard: set[str] = set()
-        self._answers: dict[str, Any] = {}
-        self._missing: dict[str, str] = {}  # Why a site has no answer to the latest task.
+        self._poll = Poll([], {}, 0)
         self._absent: dict[str, str] = {}  # Why a site is out of this job altogether.
 
     def start_controller(self, fl_ctx: FLContext) -> None:
@@ -93,7 +83,7 @@ class SegmentationScatterAndGather(ScatterAndGather):
             self._status.update(phase="training")
             self.aggregator.start_round(self._run.weights(), self._run.training_frames, self._run.state / "spool")
             self._ask(task, self._current_round, fl_ctx)
-            self._require_quorum(f"Round {self._current_round} failed")
+            self._require_quorum(f"Round {self._current_round}")
 
     def handle_event(self, event_type: str, fl_ctx: FLContext) -> None:
         super().handle_event(event_type, fl_ctx)
@@ -105,8 +95,8 @@ class SegmentationScatterAndGather(ScatterAndGather):
                 self._run.finish_round(
                     self._global_weights[ModelLearnableKey.WEIGHTS],
                     self.aggregator.shares,
-                    self._answers,
-                    self._missing,
+                    self._poll.answers,
+                    self._poll.missing,
                     time.monotonic() - self._round_began,
                 )
 
@@ -129,7 +119,7 @@ class SegmentationScatterAndGather(ScatterAndGather):
         plan = Plan.read(Path(fl_ctx.get_workspace().get_app_config_dir(party.job_id)) / PLAN_FILE)
         held.enter_context(locked(party.state_folder(plan), _LOCK_PATIENCE))
         connected = [client.name for client in self._engine.get_clients()]
-        undeployed = {} if party.is_simulated else _undeployed_sites(fl_ctx)
+        undeployed = {} if party.is_simulated else undeployed_sites(fl_ctx)
         sites = natsorted({*connected, *self._named_sites, *undeployed})
         run = ServerRun(plan, sites, party.state_folder(plan), party.run_folder or self._status.folder, self._status)
         held.callback(run.close)
@@ -138,78 +128,69 @@ class SegmentationScatterAndGather(ScatterAndGather):
 
     def _check_sites(self, fl_ctx: FLContext) -> None:
         self._ask(Task(TaskName.CHECK.value, Shareable()), self._run.last_round + 1, fl_ctx)
-        self._require_quorum("The check before training failed")
-        self._absent = dict(self._missing)
-        self._run.admit(self._answers)
+        self._require_quorum("The check before training")
+        self._absent = self._poll.missing
+        self._run.admit(self._poll.answers)
 
     def _conclude(self, fl_ctx: FLContext) -> None:
         run = self._run
         self._status.update(phase="scoring")
         models = DXO(DataKind.WEIGHTS, join_models(run.checkpoint.models))
         self._ask(Task(TaskName.SCORE.value, models.to_shareable()), run.last_round, fl_ctx)
-        self._require_quorum("Scoring failed")
-        results, model = run.choose_model(self._answers)
+        self._require_quorum("Scoring")
+        results, model = run.choose_model(self._poll.answers)
 
         if results.model_round != run.last_round:  # The sites have kept the last one.
-            self._absent = dict(self._missing)
+            self._absent = self._poll.missing
             self._ask(Task(TaskName.KEEP.value, Shareable({protocol.MODEL_KEY: model})), results.model_round, fl_ctx)
-        results.notes += [f"{site} did not receive the model: {reason}." for site, reason in self._missing.items()]
+        results.notes += [f"{site} may not have the chosen model." for site in self._poll.missing]
         run.publish(results, model)
 
     def _ask(self, task: Task, round_number: int, fl_ctx: FLContext) -> None:
-        plan = self._run.plan
-        targets = [site for site in self._run.sites if site not in self._absent]
-        protocol.attach(self._run.instructions(round_number), task.data)
-        task.timeout, task.result_received_cb = plan.round_timeout, self._receive
-        self._answers, self._heard = {}, set()
-        silent = f"it did not answer within {plan.round_timeout} s"
-        self._missing = self._absent | dict.fromkeys(targets, silent)
+        timeout = self._run.plan.round_timeout
+        self._poll = Poll(self._run.sites, self._absent, timeout)
         self._status.update(answered=0)
-        self.broadcast(task, fl_ctx, targets, min_responses=0)
-        self._await(task, targets, fl_ctx)
+        if not self._poll.awaited:
+            return
+        protocol.attach(self._run.instructions(round_number), task.data)
+        task.timeout, task.result_received_cb = timeout, self._receive
+        self.broadcast(task, fl_ctx, self._poll.awaited, min_responses=0)
+
+        can_ping = not Party.of(fl_ctx).is_simulated  # A simulated site may have no process between its tasks.
+        while task.completion_status is None:
+            if self._abort_signal.triggered:
+                self.cancel_task(task, TaskCompletionStatus.ABORTED)
+            elif can_ping and self._liveness.all_lost(self._poll.awaited, fl_ctx):
+                self.cancel_task(task, TaskCompletionStatus.CLIENT_DEAD)
+            time.sleep(self._task_check_period)
         with task.cb_lock:  # An answer that arrived at the last moment may still be on its way in.
             self._stop_if_aborted()
             if task.completion_status == TaskCompletionStatus.ERROR:
                 raise task.exception
             if task.completion_status == TaskCompletionStatus.CLIENT_DEAD:
-                self._missing |= {site: _LOST for site in targets if site not in self._heard}
-
-    def _await(self, task: Task, targets: list[str], fl_ctx: FLContext) -> None:
-        can_ping = not Party.of(fl_ctx).is_simulated  # A simulated site may have no process between its tasks.
-        while task.completion_status is None:
-            if self._abort_signal.triggered:
-                self.cancel_task(task, TaskCompletionStatus.ABORTED)
-            elif can_ping and self._liveness.all_lost([site for site in targets if site not in self._heard], fl_ctx):
-                self.cancel_task(task, TaskCompletionStatus.CLIENT_DEAD)
-            time.sleep(self._task_check_period)
+                self._poll.give_up()
 
     def _receive(self, client_task: ClientTask, fl_ctx: FLContext) -> None:
-        site, reply, client_task.result = client_task.client.name, client_task.result, None
-        self._heard.add(site)
-        self._liveness.heard_from(site)
-        try:
-            answer = protocol.read_answer(reply, _ANSWERS[client_task.task.name])
+        site, name = client_task.client.name, client_task.task.name
+        reply, client_task.result = client_task.result, None
+
+        def aggregate() -> None:
             reply.set_header(SITE_KEY, site)
-            if isinstance(answer, protocol.Trained) and not self._accept_train_result(site, reply, fl_ctx):
+            if name == TaskName.TRAIN and not self._accept_train_result(site, reply, fl_ctx):
                 raise Refused(self.aggregator.refusals[site])
-        except Refused as reason:
-            self._missing[site] = str(reason)
-        else:
-            self._answers[site] = answer
-            del self._missing[site]
-            self._status.update(answered=len(self._answers))
+
+        self._liveness.heard_from(site)
+        self._poll.receive(site, name, reply, aggregate)
+        self._status.update(answered=len(self._poll.answers))
 
     def _require_quorum(self, what: str) -> None:
-        reasons = [f"{site}: {reason}" for site, reason in natsorted(self._missing.items())]
-        if len(self._answers) < self._run.quorum:
-            heading = f"{what}: it needs {self._run.quorum} sites, and got {len(self._answers)}."
-            refuse_if_any(heading, reasons, Interrupted if _LOST in self._missing.values() else FedsegError)
-        for reason in reasons:
+        self._poll.require(self._run.quorum, what)
+        for reason in self._poll.reasons:
             self.logger.warning(f"Going on without {reason}")
 
     def _stop_if_aborted(self) -> None:
         if self._abort_signal.triggered:
-            waiting = f", with no answer from {', '.join(self._missing)}" if self._missing else ""
+            waiting = f", with no answer from {', '.join(self._poll.awaited)}" if self._poll.awaited else ""
             raise Interrupted(f"The run was stopped after {self._run.last_round} rounds{waiting}.")
 
     @contextmanager
@@ -222,10 +203,3 @@ class SegmentationScatterAndGather(ScatterAndGather):
         except Exception as error:
             self.logger.exception("The server failed.")
             self.system_panic(f"The server failed: {error!r}", fl_ctx)
-
-
-def _undeployed_sites(fl_ctx: FLContext) -> dict[str, str]:
-    """FLARE starts a job without the sites that turned it down, and tells only the job store."""
-    job = fl_ctx.get_engine().get_component(SystemComponents.JOB_MANAGER).get_job(fl_ctx.get_job_id(), fl_ctx)
-    outcomes = (line.partition(": ") for line in job.meta.get(JobMetaKey.JOB_DEPLOY_DETAIL.value, []))
-    return {site: f"it did not take the job ({why})" for site, _, why in outcomes if why not in ("OK", "")}

@@ -52,7 +52,7 @@ def cut_at_middle(values: np.ndarray) -> np.ndarray:
 
 def _without_specks(pixels: np.ndarray) -> np.ndarray:
     _, patches = cv2.connectedComponents(pixels.astype(np.uint8), connectivity=4)
-    return pixels & (np.bincount(patches.ravel()) > LARGEST_SPECK)[patches]
+    return pixels & (np.bincount(patches.ravel()) > LARGEST_SPECK).take(patches.astype(np.intp))
 
 
 def _white(highest: int) -> int:

@@ -26,7 +26,8 @@ class MeanTeacher(Learner):
 
     @torch.no_grad()
     def prepare(self, images: Tensor, labels: Tensor, random: np.random.Generator) -> tuple[Tensor, Tensor]:
-        boxes = self.model.upload(random_boxes(len(images), *images.shape[-2:], random=random))
+        count, _, height, width = images.shape
+        boxes = self.model.upload(random_boxes(count, height, width, random))
         predicted = self.teacher(images).softmax(dim=1)
         return cut_mix(images, boxes), cut_mix(predicted, boxes)
 
