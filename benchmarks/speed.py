@@ -84,7 +84,7 @@ def compare_whole_runs(data: Path, work: Path) -> None:
     print(f"fedseg takes {ours.seconds / seconds:.2f} times as long.")
 
 
-def main(data: Path | None = None, rounds: int = 5, whole: bool = False) -> None:
+def main(data: Path | None = None, rounds: int = 4, whole: bool = False) -> None:
     """--data is the surgery benchmark's four sites. Without it, synthetic sites of the same sizes stand in."""
     with TemporaryDirectory() as scratch:
         work = Path(scratch)
