@@ -68,7 +68,8 @@ def environment(**extra):
     """As in an activated virtual environment, with none of the user's own fedseg variables."""
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("FEDSEG_")}
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    return inherited | {"PATH": path} | {key: str(value) for key, value in extra.items()}
+    on_cpu = {"FEDSEG_DEVICE": "cpu"}  # Weights repeat exactly only there.
+    return inherited | on_cpu | {"PATH": path} | {key: str(value) for key, value in extra.items()}
 
 
 def start(*command, cwd=None, stdin=subprocess.DEVNULL, **variables):

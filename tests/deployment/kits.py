@@ -56,7 +56,7 @@ class Federation:
             self.power_off(name)
 
     def list_datasets(self, site, **folders):
-        settings = {"format": 1, "datasets": {name: str(folder) for name, folder in folders.items()}}
+        settings = {"format": 1, "device": "cpu", "datasets": {name: str(folder) for name, folder in folders.items()}}
         (self.kits / site / "local/fedseg_site.json").write_text(json.dumps(settings))
 
     def start(self, name):
