@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import torch
+from nvflare.fuel.utils.memory_utils import cleanup_memory
 
 from fedseg.data.cache import CachedSite, cache_site
 from fedseg.data.site import SPLITS
@@ -72,8 +73,11 @@ class SiteWork:
                 validation = self._evaluate(weights, "validation") if round_number > 1 else Tally()
             state = self.state.load(accepted_round, self.data.digest)
             outcome = self._trainer.train_round(round_number, weights, state, stop_if_aborted, stopwatch)
-        with stopwatch.part("state"), failing_as(Failure.STATE):
-            self.state.save(outcome.state, round_number, accepted_round, self.data.digest)
+            with failing_as(Failure.STATE):
+                self.state.save(outcome.state, round_number, accepted_round, self.data.digest)
+            del state
+            outcome.state.clear()
+            cleanup_memory()  # Or every site on this machine would go on holding its peak while it waits.
         logger.info("%s spent round %d on: %s", self.party.name, round_number, stopwatch)
         frames, floor = len(self.data.splits["training"].frames), self.settings.minimum_frames
         # A diverged loss is no JSON; the server will refuse the update that goes with it.

@@ -53,7 +53,6 @@ class SegmentationScatterAndGather(ScatterAndGather):
             shareable_generator_id=shareable_generator_id,
             task_check_period=0.05,
             snapshot_every_n_rounds=0,
-            memory_gc_rounds=0,
         )
         self._named_sites = sites or []
         self._liveness = Liveness()
