@@ -70,6 +70,7 @@ class _Datalist(BaseModel):
     validation: list[Frame] = []
     test: list[Frame] = []
     synthetic: bool = False
+    origin: str | None = None
 
     @field_validator("labels")
     @classmethod
@@ -86,6 +87,8 @@ class Site:
     classes: tuple[str, ...]
     splits: dict[str, list[Frame]]
     synthetic: bool = False
+    origin: str | None = None
+    """The paper's data set that this site is a whole part of, such as "endovis17-binary". None for any other data."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -107,10 +110,13 @@ class Site:
         except ValidationError as error:
             refuse_if_any(f"{path} is not a valid data list:", validation_problems(error))
         classes = tuple(name.strip() for _, name in sorted(datalist.labels.items()))
-        return cls(folder, classes, {split: getattr(datalist, split) for split in SPLITS}, datalist.synthetic)
+        splits = {split: getattr(datalist, split) for split in SPLITS}
+        return cls(folder, classes, splits, datalist.synthetic, datalist.origin)
 
     def write_datalist(self) -> None:
         content = {"format": FORMAT, "labels": dict(enumerate(self.classes)), "synthetic": self.synthetic}
+        if self.origin:
+            content["origin"] = self.origin
         for split in SPLITS:
             content[split] = [frame.model_dump(mode="json", exclude_none=True) for frame in self.splits[split]]
         write_json(self.folder / DATALIST, content)
