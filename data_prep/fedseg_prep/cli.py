@@ -7,6 +7,8 @@ from typer import Argument, Option
 
 from fedseg.errors import FedsegError, suggest
 from fedseg.terminal import command_group, console, run
+from fedseg_prep.options import checked_share
+from fedseg_prep.papers.commands import COMMANDS as PAPER_COMMANDS
 
 app = command_group("Turn frames and annotations into a site folder that fedseg can train on.")
 
@@ -71,9 +73,9 @@ def degrade(
     if (scarce is not None) + (noisy is not None) + scribble != 1:
         raise FedsegError("Give exactly one of --scarce SHARE, --noisy SHARE and --scribble.")
     if scarce is not None:
-        degradation, done = simulated.scarce(_share("--scarce", scarce)), "removed"
+        degradation, done = simulated.scarce(checked_share("--scarce", scarce)), "removed"
     elif noisy is not None:
-        degradation, done = simulated.noisy(_share("--noisy", noisy)), "dilated or eroded"
+        degradation, done = simulated.noisy(checked_share("--noisy", noisy)), "dilated or eroded"
     else:
         degradation, done = simulated.scribble(), "reduced to scribbles"
 
@@ -121,6 +123,10 @@ def demo(
     console.print(f"The scenes are synthetic: drawn by a program, from no patient. See each site's {CONTACT_SHEET}.")
 
 
+for command in PAPER_COMMANDS:
+    app.command(rich_help_panel="The papers' data sets")(command)
+
+
 def _class_names(text: str) -> tuple[str, ...]:
     from fedseg.data.site import check_class_names
 
@@ -132,12 +138,6 @@ def _class_names(text: str) -> tuple[str, ...]:
     if "background" in (name.lower() for name in names[1:]):
         raise FedsegError(f"--classes {text}: put the background first. Use --map if its mask value is not 0.")
     return names
-
-
-def _share(option: str, share: float) -> float:
-    if not 0 <= share <= 1:
-        raise FedsegError(f"{option} {share:g} is not a share. Give one from 0 to 1, such as 0.2 for 20%.")
-    return share
 
 
 def _point_to_contact_sheet(site: Path) -> None:

@@ -21,6 +21,10 @@ COPIED_SUFFIXES = {"PNG": ".png", "JPEG": ".jpg"}
 
 LabelMaker = Callable[[Picture], tuple[np.ndarray, list[str]]]
 """Given the upright frame, returns its label and any remarks for the summary."""
+Reshaper = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+"""Crops or resizes a frame and its label together."""
+Stored = tuple[Frame, list[str]]
+"""A frame that has been written, and remarks on it."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Incoming:
     group: str | None = None
     annotation: Annotation = Annotation.NONE
     make_label: LabelMaker | None = None
+    reshape: Reshaper | None = None
+    """Only for a frame with a label."""
 
 
 def write_site(
@@ -38,38 +44,49 @@ def write_site(
 ) -> tuple[Site, list[str]]:
     """The new site and notes for its summary; or nothing, and one refusal of `problems` and of every bad file."""
     with staged_folder(out) as stage:
-        stored, bad_files = for_each(incoming, lambda frame: _store(frame, stage), "Importing frames")
+        stored, bad_files = store_frames(incoming, stage)
         refuse_if_any("Nothing was imported:", [*problems, *bad_files])
         splits, how = split.divide([frame for frame, _ in stored])
         site = Site(stage, classes, splits)
         site.write_datalist()
         write_contact_sheet(site)
+    return replace(site, folder=out), [how, *notes_on(stored)]
 
+
+def store_frames(
+    incoming: Sequence[Incoming], stage: Path, doing: str = "Importing frames"
+) -> tuple[list[Stored], list[str]]:
+    """The frames that were written, and what is wrong with the others."""
+    return for_each(incoming, lambda frame: _store(frame, stage), doing)
+
+
+def notes_on(stored: Sequence[Stored]) -> list[str]:
     sources = defaultdict(list)
     for frame, remarks in stored:
         for remark in remarks:
             sources[remark].append(frame.source)
-    notes = [f"{remark}: {counted(len(names), 'frame')} ({some_of(names, 3)})." for remark, names in sources.items()]
-    return replace(site, folder=out), [how, *notes]
+    return [f"{remark}: {counted(len(names), 'frame')} ({some_of(names, 3)})." for remark, names in sources.items()]
 
 
-def _store(incoming: Incoming, stage: Path) -> tuple[Frame, list[str]]:
+def _store(incoming: Incoming, stage: Path) -> Stored:
     picture = read_picture(incoming.path)
     remarks = _remarks_on(picture)
-    label_path = None
+    reshaped, label_path = None, None
     if incoming.make_label:
         label, label_remarks = incoming.make_label(picture)
         remarks += label_remarks
+        if incoming.reshape:
+            reshaped, label = incoming.reshape(picture.rgb(), label)
         label_path = f"labels/{incoming.name}.png"
         write_png(stage / label_path, label)
 
-    if picture.is_plain_rgb and picture.format in COPIED_SUFFIXES:
+    if reshaped is None and picture.is_plain_rgb and picture.format in COPIED_SUFFIXES:
         image_path = f"images/{incoming.name}{COPIED_SUFFIXES[picture.format]}"
         (stage / image_path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(incoming.path, stage / image_path)
     else:
         image_path = f"images/{incoming.name}.png"
-        write_png(stage / image_path, picture.rgb())
+        write_png(stage / image_path, picture.rgb() if reshaped is None else reshaped)
     frame = Frame(
         image=image_path,
         label=label_path,
