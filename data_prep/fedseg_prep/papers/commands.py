@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from fedseg.errors import FedsegError
+from fedseg.errors import FedsegError, suggest
 from fedseg.terminal import console
-from fedseg_prep.options import chosen
+from fedseg_prep.options import checked_share, chosen
 
 if TYPE_CHECKING:
     from fedseg_prep.papers.fedevi import DataSet
+
+SCARCE, NOISY = 0.2, 0.8  # The paper's hardest setting.
 
 Download = Annotated[Path, Argument(metavar="DOWNLOAD", help="The folder that holds the unpacked data set.")]
 Out = Annotated[Path, Option(metavar="DIR", help="Gets a folder for each site: new, or empty.")]
@@ -19,11 +21,63 @@ Seed = Annotated[int, Option(min=0, metavar="N", help="Decides the split.")]
 Size = Annotated[int, Option(min=16, max=8192, metavar="PIXELS", help="The side of the stored square.")]
 
 
+def endovis17(
+    download: Download,
+    out: Out,
+    task: Annotated[str, Option(metavar="NAME", help="What to segment: binary, parts or types.")] = "binary",
+    sequences: Annotated[str | None, Option(metavar="1,2", help="Import only these of sequences 1 to 8.")] = None,
+    ideal: Annotated[bool, Option("--ideal", help="Keep the full masks at every site.")] = False,
+    scarce: Annotated[
+        float | None, Option(metavar="SHARE", help="Site 2 keeps this share of its masks.", show_default=str(SCARCE))
+    ] = None,
+    noisy: Annotated[
+        float | None, Option(metavar="SHARE", help="Site 3 has this share spoiled.", show_default=str(NOISY))
+    ] = None,
+    seed: Annotated[int, Option(min=0, metavar="N", help="Decides which masks change, and how.")] = 0,
+) -> None:
+    """Import EndoVis17 as four sites: full masks, and simulated scarce, noisy and scribble annotations."""
+    from fedseg_prep.papers.endovis17.download import INSTRUMENTS
+    from fedseg_prep.papers.endovis17.sites import import_sites, paper_degradations
+    from fedseg_prep.papers.endovis17.tasks import TASKS
+    from fedseg_prep.summary import print_summary
+
+    if task not in TASKS:
+        raise FedsegError(f"--task {task} is not one of the challenge's. {suggest(task, TASKS)}")
+    if ideal and (scarce, noisy) != (None, None):
+        raise FedsegError("--ideal keeps every mask as it is. Leave out either it, or --scarce and --noisy.")
+    numbers = [int(name) for name in chosen("--sequences", sequences, [str(number) for number in INSTRUMENTS])]
+    degradations = paper_degradations(
+        checked_share("--scarce", SCARCE if scarce is None else scarce),
+        checked_share("--noisy", NOISY if noisy is None else noisy),
+    )
+    _check_download(download)
+    for site, notes in import_sites(download, out, TASKS[task], numbers, {} if ideal else degradations, seed):
+        print_summary(site, notes)
+        console.print()
+    _point_to_contact_sheets(out)
+
+
 def polyp(download: Download, out: Out, centres: Centres = None, seed: Seed = 0, size: Size = 384) -> None:
     """Import FedEvi's four centres of endoscopic polyp frames."""
     from fedseg_prep.papers.polyp import POLYP
 
     _import_centres(POLYP, download, out, centres, seed, size)
+
+
+def prostate(download: Download, out: Out, centres: Centres = None, seed: Seed = 0, size: Size = 384) -> None:
+    """Import FedEvi's six centres of prostate MRI volumes."""
+    from fedseg_prep.papers.nifti import require_nibabel
+    from fedseg_prep.papers.prostate import PROSTATE
+
+    require_nibabel()
+    _import_centres(PROSTATE, download, out, centres, seed, size)
+
+
+def fundus(download: Download, out: Out, centres: Centres = None, seed: Seed = 0, size: Size = 384) -> None:
+    """Import FedEvi's six centres of retinal fundus photographs."""
+    from fedseg_prep.papers.fundus import FUNDUS
+
+    _import_centres(FUNDUS, download, out, centres, seed, size)
 
 
 def _import_centres(data_set: "DataSet", download: Path, out: Path, centres: str | None, seed: int, size: int) -> None:
@@ -50,4 +104,4 @@ def _point_to_contact_sheets(out: Path) -> None:
     console.print(f"Look at {out / '*' / CONTACT_SHEET} to see the labels over their frames.")
 
 
-COMMANDS = (polyp,)
+COMMANDS = (endovis17, polyp, prostate, fundus)
