@@ -14,10 +14,12 @@ from torch.nn import functional
 
 from fedseg.federation.cores import available_cores
 from fedseg.learning.networks import small_unet
+from fedseg.learning.tuning import reuse_freed_memory
 
 
 def work(steps: int, rounds: int, threads: int, precision: str, compiled: bool, barrier: Barrier) -> None:
     torch.set_num_threads(threads)
+    reuse_freed_memory()
     network = small_unet(2).to(memory_format=torch.channels_last)
     optimizer = torch.optim.Adam(network.parameters(), 1e-3, fused=True)
     images = torch.randn(8, 3, 128, 160).contiguous(memory_format=torch.channels_last)

@@ -65,7 +65,7 @@ def compare_rounds(data: Path, work: Path, rounds: int) -> None:
             ours[compiled] = row(f"fedseg, {precision}, compile={compiled}", run.seconds, run.rounds)
         limit = min(
             script_row(
-                f"Limit, {precision}, compiled, {count} processes", "limit.py", steps, 3, count, precision, "compile"
+                f"Limit, {precision}, compiled, {count} processes", "limit.py", steps, 2, count, precision, "compile"
             )
             for count in sorted({available_cores(), 1}, reverse=True)
         )

@@ -1,6 +1,6 @@
 """The same training with no FLARE: one float32 process on all cores, with channels-last and fused Adam.
 
-It borrows fedseg's loop, cache and quicker PReLU, so it is harder to beat than a plain program.
+It borrows fedseg's loop, cache, allocator settings and quicker PReLU, so it is harder to beat than a plain program.
 `python unfederated.py DATA WORK KEY=VALUE...`
 """
 
@@ -24,7 +24,7 @@ def main(data: Path, work: Path, overrides: list[str]) -> None:
     sites = {path.name: cache_site(Site.read(path), plan.image_size, work) for path in sorted(data.iterdir())}
     frames = {name: len(site.splits["training"].frames) for name, site in sites.items()}
     model = Segmenter(ModelSpec.from_plan(plan), torch.device("cpu"), plan.seed)
-    trainers = {name: Trainer(plan, model, site.splits["training"], name) for name, site in sites.items()}
+    trainers = {name: Trainer(plan, model, [site.splits["training"]], name) for name, site in sites.items()}
     states: dict[str, State] = {name: {} for name in sites}
     weights = model.weights()
     for number in range(1, plan.rounds + 1):

@@ -7,26 +7,47 @@ from fedseg.data.cache import cache_site
 from fedseg.data.site import Site
 from fedseg.learning.segmenter import Segmenter
 from fedseg.learning.training import Trainer
+from fedseg.learning.uncertainty import measure
 from fedseg.model_file import ModelSpec
 
 
 def federate(plan, folders, cache, absent=()):
     """The aggregate of every round, by its number. `absent` lists (site, round) pairs to leave out."""
     model = Segmenter(ModelSpec.from_plan(plan), torch.device("cpu"), plan.seed)
-    splits = {
-        name: cache_site(Site.read(path), plan.image_size, cache).splits["training"] for name, path in folders.items()
-    }
-    states = {name: {} for name in splits}
+    sites = {name: cache_site(Site.read(path), plan.image_size, cache) for name, path in sorted(folders.items())}
+    frames = {name: len(site.splits["training"].frames) for name, site in sites.items()}
+    weights = {name: count / sum(frames.values()) for name, count in frames.items()}
+    states = {name: {} for name in sites}
     models = {0: model.weights()}
+
+    def uncertainties(name, of):
+        model.load_weights(of)
+        split = "validation" if sites[name].splits["validation"].frames else "training"
+        return measure(model, sites[name], split, list(range(len(sites[name].splits[split].frames))))
+
     for number in range(1, plan.rounds + 1):
-        start = models[number - 1]
-        present = sorted(name for name in splits if (name, number) not in absent)
-        frames = sum(len(splits[name].frames) for name in present)
-        total = {key: value.astype(np.float64) for key, value in start.items()}
-        for name in present:
-            outcome = Trainer(plan, model, splits[name], name).train_round(number, start, states[name])
-            states[name] = outcome.state
-            for key in total:
-                total[key] += len(splits[name].frames) / frames * (outcome.weights[key] - start[key]).astype(np.float64)
-        models[number] = {key: value.astype(np.float32) for key, value in total.items()}
+        start, trained = models[number - 1], {}
+        for name in (name for name in sites if (name, number) not in absent):
+            outcome = Trainer(plan, model, [sites[name].splits["training"]], name).train_round(
+                number, start, states[name]
+            )
+            states[name], trained[name] = outcome.state, outcome.weights
+        models[number] = average(start, trained, weights)
+        if plan.aggregation == "fedevi":
+            raised = {
+                name: weights[name] + uncertainties(name, models[number])[0] / uncertainties(name, own)[1]
+                for name, own in trained.items()
+            }
+            held = sum(weights[name] for name in trained)
+            weights |= {name: held * weight / sum(raised.values()) for name, weight in raised.items()}
+            models[number] = average(start, trained, weights)
     return models
+
+
+def average(start, trained, weights):
+    total = {key: value.astype(np.float64) for key, value in start.items()}
+    for name, own in trained.items():
+        share = weights[name] / sum(weights[site] for site in trained)
+        for key in total:
+            total[key] += share * (own[key] - start[key]).astype(np.float64)
+    return {key: value.astype(np.float32) for key, value in total.items()}

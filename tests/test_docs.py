@@ -9,7 +9,9 @@ from fedseg.scores import Tally
 from tests.support import REPOSITORY
 
 SENT = [
-    name for message in (protocol.Checked, protocol.Trained, protocol.Scored, Tally) for name in message.model_fields
+    name
+    for message in (protocol.Checked, protocol.Trained, protocol.Measured, protocol.Scored, Tally)
+    for name in message.model_fields
 ]
 
 

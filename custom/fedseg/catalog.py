@@ -6,6 +6,7 @@ Entries are references, not imports, so that a plan can be checked without loadi
 NETWORKS = {
     "unet": "fedseg.learning.networks:classic_unet",
     "unet-small": "fedseg.learning.networks:small_unet",
+    "unet-instance": "fedseg.learning.networks:instance_unet",
 }
 
 LABELLED_LEARNERS = {
@@ -19,3 +20,10 @@ UNLABELLED_LEARNERS = {
 }
 
 LEARNERS = LABELLED_LEARNERS | UNLABELLED_LEARNERS
+IGNORE = "ignore"  # In place of a learner: such frames are never drawn.
+
+AGGREGATIONS = {
+    "fedavg": "fedseg.aggregation:FedAvg",
+    "fedprox": "fedseg.aggregation:FedAvg",  # It differs at the sites alone.
+    "fedevi": "fedseg.aggregation:FedEvi",
+}

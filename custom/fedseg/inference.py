@@ -3,6 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from fedseg.data.images import IMAGE_SUFFIXES, find_files, find_images, is_image, read_frame, write_png
 from fedseg.data.overlay import overlay
@@ -12,26 +15,47 @@ from fedseg.files import staged_folder
 from fedseg.imports import lasting_imports
 from fedseg.model_file import read_model
 
+if TYPE_CHECKING:
+    from fedseg.learning.segmenter import Segmenter
+
 OVERLAYS = "overlays"
+
+
+class Model:
+    """A trained model. `load_model` gives one."""
+
+    def __init__(self, segmenter: "Segmenter") -> None:
+        self._segmenter = segmenter
+        self.classes = segmenter.spec.classes
+
+    def predict(self, frame: np.ndarray) -> np.ndarray:
+        """(H, W) class indices for an (H, W, 3) uint8 RGB frame of any size."""
+        resized = resize_frame(frame, self._segmenter.spec.image_size)
+        return self._segmenter.segment(resized[None], [frame.shape[:2]])[0]
+
+
+def load_model(path: Path, device: str = "auto") -> Model:
+    spec, weights = read_model(path)
+    # Only now, so that a wrong path is refused without the wait for torch and MONAI.
+    with lasting_imports():
+        from fedseg.learning.device import choose_device
+        from fedseg.learning.segmenter import Segmenter
+
+    segmenter = Segmenter(spec, choose_device(device))
+    try:
+        segmenter.load_weights(weights)
+    except RuntimeError as error:
+        raise FedsegError(f"The weights in {path} are not those of a '{spec.network}'.") from error
+    return Model(segmenter)
 
 
 def predict_images(
     model_path: Path, source: Path, out: Path, overlays: bool, device: str, show: Callable[[int, int], None]
 ) -> int:
     """Write `<stem>.png`, class indices at the input's size, for every image. Returns how many."""
-    spec, weights = read_model(model_path)
     images = _images_by_output(source)
     with staged_folder(out) as stage:
-        # Only now, so that a wrong path is refused without the wait for torch and MONAI.
-        with lasting_imports():
-            from fedseg.learning.device import choose_device
-            from fedseg.learning.segmenter import Segmenter
-
-        model = Segmenter(spec, choose_device(device))
-        try:
-            model.load_weights(weights)
-        except RuntimeError as error:
-            raise FedsegError(f"The weights in {model_path} are not those of a '{spec.network}'.") from error
+        model = load_model(model_path, device)
         problems = []
         for done, (name, path) in enumerate(images.items(), 1):
             try:
@@ -39,7 +63,7 @@ def predict_images(
             except FedsegError as error:
                 problems.append(str(error))
             if not problems:
-                [mask] = model.segment(resize_frame(frame, spec.image_size)[None], [frame.shape[:2]])
+                mask = model.predict(frame)
                 write_png(stage / name, mask)
                 if overlays:
                     write_png(stage / OVERLAYS / name, overlay(frame, mask))

@@ -26,10 +26,13 @@ class ModelSpec(BaseModel):
     # ImageNet's, for colours in 0..1.
     mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
     std: tuple[float, float, float] = (0.229, 0.224, 0.225)
+    evidential: bool = False
+    largest_component: bool = False
+    nested_classes: bool = False
 
     @classmethod
     def from_plan(cls, plan: Plan) -> Self:
-        return cls(network=plan.network, classes=plan.classes, image_size=plan.image_size)
+        return cls(**plan.model_dump(include=set(cls.model_fields)) | {"evidential": plan.is_evidential})
 
 
 def encode_model(spec: ModelSpec, weights: Weights) -> bytes:
@@ -40,7 +43,9 @@ def encode_model(spec: ModelSpec, weights: Weights) -> bytes:
 def read_model(path: Path) -> tuple[ModelSpec, Weights]:
     weights, metadata = read_arrays(path, "model", FORMAT)
     try:
-        listed = {key: json.loads(metadata[key]) for key in ModelSpec.model_fields if key != "network"}
+        listed = {
+            key: json.loads(metadata[key]) for key in metadata.keys() & ModelSpec.model_fields.keys() - {"network"}
+        }
         spec = ModelSpec(network=metadata["network"], **listed)
     except (KeyError, ValueError) as error:
         raise FedsegError(f"{path} is not a fedseg model. Give the model.safetensors of a run.") from error

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
-from fedseg.catalog import LABELLED_LEARNERS, NETWORKS, UNLABELLED_LEARNERS
+from fedseg.catalog import AGGREGATIONS, IGNORE, LABELLED_LEARNERS, NETWORKS, UNLABELLED_LEARNERS
 from fedseg.data.site import Annotation, check_class_names
 from fedseg.errors import FedsegError, refuse_if_any, suggest, validation_problems
 from fedseg.files import parse_yaml
@@ -22,10 +22,11 @@ PAPER_LEARNERS = {
     Annotation.SCRIBBLE: "partial-cross-entropy",
 }
 # These steer a run without changing what it computes, so they may change when it is continued.
-_OPERATIONAL_KEYS = {"run_name", "round_timeout", "quorum"}
+_OPERATIONAL_KEYS = {"run_name", "round_timeout", "quorum", "snapshot_every"}
 
 Precision = Literal["auto", "float32", "bfloat16"]
 Side = Annotated[int, Field(ge=32, le=4096)]
+Beta = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Plan(BaseModel):
@@ -42,12 +43,20 @@ class Plan(BaseModel):
     local_epochs: int = Field(1, ge=1, description="Epochs that a site trains in a round.")
     batch_size: int = Field(16, ge=1, description="Frames in a step.")
     learning_rate: float = Field(1e-4, gt=0, description="Adam's step size.")
+    learning_rate_decay: float = Field(1, gt=0, le=1, description="What the step size is multiplied by each round.")
+    adam_betas: tuple[Beta, Beta] = Field((0.9, 0.999), description="The decay of Adam's two moments.")
+    weight_decay: float = Field(0, ge=0, description="Adam's L2 penalty.")
     seed: int = Field(0, ge=0, lt=2**32, description="Fixes the first weights, the batches and the augmentation.")
     learners: dict[Annotation, str] = Field(PAPER_LEARNERS, description="The learner for each kind of annotation.")
     consistency_weight: float = Field(0.1, ge=0, description="What the mean teacher's term ramps up to.")
     teacher_decay: float = Field(0.99, ge=0, le=1, description="The decay of the teacher's moving average.")
     keep_teacher: bool = Field(False, description="Keep the teacher across rounds, not restart it as the global model.")
     noise_robust_weight: float = Field(0.1, ge=0, description="What the noise-robust Dice term ramps down from.")
+    aggregation: str = Field("fedavg", description=f"One of {', '.join(AGGREGATIONS)}.")
+    proximal_weight: float = Field(0.01, ge=0, description="FedProx's mu: the pull towards the global model.")
+    evidential: bool = Field(False, description="Use FedEvi's head and loss under another aggregation too.")
+    largest_component: bool = Field(False, description="Keep only the largest connected region of a prediction.")
+    nested_classes: bool = Field(False, description="Score each class together with those after it, as disc and cup.")
     precision: Precision = Field(
         "auto", description="auto, float32 or bfloat16. auto takes bfloat16 where it is native."
     )
@@ -55,6 +64,7 @@ class Plan(BaseModel):
     run_name: str | None = Field(None, description="The same name continues a run. By default, the job's id.")
     round_timeout: int = Field(3600, ge=1, description="Seconds that the server waits for the sites' answers.")
     quorum: int | None = Field(None, ge=1, description="Sites that must answer for a round to count. By default, all.")
+    snapshot_every: int | None = Field(None, ge=1, description="Also save the model of every round that this divides.")
 
     @field_validator("classes")
     @classmethod
@@ -62,25 +72,26 @@ class Plan(BaseModel):
         check_class_names(classes)
         return classes
 
-    @field_validator("classes", "image_size", mode="before")
+    @field_validator("classes", "image_size", "adam_betas", mode="before")
     @classmethod
     def _written_as_list(cls, value: Any) -> Any:
         if not isinstance(value, list | tuple):
             raise ValueError(f"write a list, with brackets and commas as in [a, b], not {value!r}")
         return value
 
-    @field_validator("network")
+    @field_validator("network", "aggregation")
     @classmethod
-    def _known_network(cls, name: str) -> str:
-        if name not in NETWORKS:
-            raise ValueError(f"there is no network '{name}'. {suggest(name, NETWORKS)}")
+    def _in_the_catalogue(cls, name: str, info: ValidationInfo) -> str:
+        known = NETWORKS if info.field_name == "network" else AGGREGATIONS
+        if name not in known:
+            raise ValueError(f"there is no {info.field_name} '{name}'. {suggest(name, known)}")
         return name
 
     @field_validator("learners")
     @classmethod
     def _fitting_learners(cls, learners: dict[Annotation, str]) -> dict[Annotation, str]:
         for kind, name in learners.items():
-            fitting = UNLABELLED_LEARNERS if kind is Annotation.NONE else LABELLED_LEARNERS
+            fitting = [*(UNLABELLED_LEARNERS if kind is Annotation.NONE else LABELLED_LEARNERS), IGNORE]
             if name not in fitting:
                 raise ValueError(f"'{name}' is not a learner for '{kind}' frames. {suggest(name, fitting)}")
         return PAPER_LEARNERS | learners
@@ -99,10 +110,20 @@ class Plan(BaseModel):
         if not isinstance(settings, dict):
             raise FedsegError(f"{path} must hold one `key: value` a line, such as `rounds: 20`.")
         plan = cls._validated(settings, f"{path} is not a valid plan:")
-        settings = plan.model_dump(mode="json")
-        for override in overrides:
-            _apply(override, settings)
-        return cls._validated(settings, "--set does not give a valid plan:")
+        return plan.changed(map(parse_override, overrides), "--set")
+
+    def changed(self, changes: Iterable[tuple[str, Any]], origin: str) -> Self:
+        settings = self.model_dump(mode="json")
+        for dotted_key, given in changes:
+            key, dot, entry = dotted_key.partition(".")
+            value = {entry: given} if dot else given
+            both_tables = isinstance(value, dict) and isinstance(settings.get(key), dict)
+            settings[key] = settings[key] | value if both_tables else value
+        return self._validated(settings, f"{origin} does not give a valid plan:")
+
+    @property
+    def is_evidential(self) -> bool:
+        return self.evidential or self.aggregation == "fedevi"
 
     @classmethod
     def _validated(cls, settings: dict[str, Any], heading: str) -> Self:
@@ -138,12 +159,8 @@ class Plan(BaseModel):
         )
 
 
-def _apply(override: str, settings: dict[str, Any]) -> None:
+def parse_override(override: str) -> tuple[str, Any]:
     key, equals, text = override.partition("=")
     if not equals:
         raise FedsegError(f"--set {override}: write KEY=VALUE, such as rounds=20.")
-    value = parse_yaml(text, f"The value in --set {override}")
-    key, dot, entry = key.strip().partition(".")
-    value = {entry: value} if dot else value
-    both_tables = isinstance(value, dict) and isinstance(settings.get(key), dict)
-    settings[key] = settings[key] | value if both_tables else value
+    return key.strip(), parse_yaml(text, f"The value in --set {override}")

@@ -13,6 +13,15 @@ RESULTS_FILE = "results.json"
 REPORT_FILE = "report.html"
 RESULT_FILES = (MODEL_FILE, REPORT_FILE, RESULTS_FILE)
 LOG_FILE = "flare.log"
+SNAPSHOTS = "snapshots"
+
+
+class SiteRound(BaseModel):
+    """What an aggregation rule learns of a site in a round. None where it was not asked for, or withheld."""
+
+    loss: float | None = None
+    epistemic: float | None = None  # Of the surrogate model.
+    aleatoric: float | None = None  # Of the site's own.
 
 
 class RoundResult(BaseModel):
@@ -21,6 +30,8 @@ class RoundResult(BaseModel):
     loss: dict[str, float | None] = {}  # Mean training loss by site; None where a site withheld it.
     validation_iou: float | None = None  # Of this round's aggregate, pooled over sites.
     site_validation_iou: dict[str, float | None] = {}
+    epistemic: dict[str, float | None] = {}  # FedEvi's uncertainties by site.
+    aleatoric: dict[str, float | None] = {}
     missing: dict[str, str] = {}  # Why a site had no part in the aggregate.
     seconds: float = 0.0
 

@@ -22,12 +22,13 @@ class Scores(BaseModel):
     hd95: float | None = None
     frames: int = 0
     iou_by_class: dict[str, float | None] = {}
+    dice_by_class: dict[str, float | None] = {}
     annotated_accuracy: float | None = None
     withheld: bool = False
 
 
 class Tally(BaseModel):
-    """Running sums by score name. A class's own IoU goes by `iou_<index>`."""
+    """Running sums by score name. A class's own go by `iou_<index>` and `dice_<index>`."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -56,6 +57,7 @@ class Tally(BaseModel):
             hd95=self.mean("hd95"),
             frames=self.sums.get("iou", Sum()).frames,
             iou_by_class={name: self.mean(f"iou_{index}") for index, name in enumerate(classes) if index},
+            dice_by_class={name: self.mean(f"dice_{index}") for index, name in enumerate(classes) if index},
             annotated_accuracy=self.mean("annotated_accuracy"),
             withheld=self.withheld,
         )

@@ -82,7 +82,7 @@ def test_a_killed_site_process_and_a_killed_command_change_nothing(federation, t
     assert_same_weights(weights_in(tmp_path), federation.unbroken_weights(**settings))
 
 
-def test_with_a_quorum_bad_updates_are_left_out_and_named(federation, tmp_path):
+def test_with_a_quorum_fedevi_goes_on_without_bad_updates_and_names_them(federation, tmp_path):
     faults = {
         "nan": "NaN",
         "missing key": "wrong keys",
@@ -92,12 +92,13 @@ def test_with_a_quorum_bad_updates_are_left_out_and_named(federation, tmp_path):
         "huge value": "absurdly large",
     }
     federation.sabotage("site-2", dict(enumerate(faults, 2)))
-    assert "site-2 was missing from 6 of 8 rounds" in finish(federation.submit(tmp_path, rounds=8, quorum=1))
+    settings = {"rounds": 8, "aggregation": "fedevi"}
+    assert "site-2 was missing from 6 of 8 rounds" in finish(federation.submit(tmp_path, quorum=1, **settings))
     for result, words in zip(results_in(tmp_path)["rounds"][1:-1], faults.values(), strict=True):
         assert result["weights"] == {"site-1": 1}
         assert words in result["missing"]["site-2"]
     absent = [("site-2", number) for number in range(2, 8)]
-    assert_same_weights(weights_in(tmp_path), federation.unbroken_weights(absent, rounds=8))
+    assert_same_weights(weights_in(tmp_path), federation.unbroken_weights(absent, **settings))
 
 
 def test_a_failure_names_its_site_and_none_of_its_files(federation, tmp_path):

@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from fedseg.data.images import read_label, write_png
+from fedseg.federation.checkpoint import Checkpoint
 from fedseg.federation.job import Job
 from tests.one_process import federate
 from tests.support import (
@@ -80,11 +81,12 @@ def test_a_changed_plan_is_refused_and_the_results_stay(papers_federation):
 
 
 def test_a_run_killed_twice_ends_with_an_unbroken_runs_weights(tmp_path):
+    """Under FedEvi, which has most to lose. FedAvg is killed on real kits."""
     folders = {
         "a": toy_site(tmp_path / "data/a", ["full"] * 2 + ["none"] * 6, seed=1).folder,
-        "b": toy_site(tmp_path / "data/b", 6, test=5, seed=2).folder,
+        "b": toy_site(tmp_path / "data/b", 6, validation=5, test=5, seed=2).folder,
     }
-    settings = {"rounds": 5, "local_epochs": 2, "keep_teacher": True}
+    settings = {"rounds": 5, "local_epochs": 2, "keep_teacher": True, "aggregation": "fedevi"}
     out = tmp_path / "run"
     command = ["fedseg", "simulate", "fedseg", "--data", tmp_path / "data", "--out", out, *set_flags(**settings)]
 
@@ -102,8 +104,14 @@ def test_a_run_killed_twice_ends_with_an_unbroken_runs_weights(tmp_path):
 
     run(*command)
     assert not any(process.is_running() and process.status() != psutil.STATUS_ZOMBIE for process in descendants)
-    assert results_in(out)["resumed_from_round"] in (3, 4)
-    assert_same_weights(weights_in(out), federate(toy_plan(**settings), folders, tmp_path / "cache")[5])
+    results = results_in(out)
+    assert results["resumed_from_round"] in (3, 4)
+    assert len({result["weights"]["a"] for result in results["rounds"]}) == 5
+    report = (out / "report.html").read_text()
+    assert "uncertainty at a is measured on a fixed sample" in report
+    assert "Epistemic uncertainty" in report
+    last = Checkpoint.read(out / "state/server").models[5]
+    assert_same_weights(last, federate(toy_plan(**settings), folders, tmp_path / "cache")[5])
 
 
 def test_an_earlier_model_that_validated_better_is_saved_and_kept_at_the_site(tmp_path):

@@ -9,6 +9,7 @@ import torch
 from fedseg.catalog import LABELLED_LEARNERS, LEARNERS
 from fedseg.data.cache import cache_site
 from fedseg.learning.evaluation import evaluate
+from fedseg.learning.examples import Examples
 from fedseg.learning.learners.mean_teacher import MeanTeacher, cut_mix, random_boxes
 from fedseg.learning.segmenter import Segmenter
 from fedseg.learning.training import Trainer
@@ -31,15 +32,15 @@ def site_for(name, folder, classes=2, **changes):
     return plan, cache_site(site, plan.image_size, folder / "cache")
 
 
-def loss_and_gradient(name, labels, classes=2):
-    plan = toy_plan(classes=CLASSES[:classes])
+def loss_and_gradient(name, labels, classes=2, **changes):
+    plan = toy_plan(classes=CLASSES[:classes], **changes)
     model = model_for(plan)
     learner = resolve_name(LEARNERS[name])(plan, model)
     learner.start_round({})
     images = torch.rand(2, 3, 32, 32, generator=torch.Generator().manual_seed(0)).to(DEVICE)
-    images, targets = learner.prepare(images, labels.to(DEVICE), np.random.default_rng(0))
-    logits = model(images).detach().requires_grad_()
-    loss = learner.loss(logits, targets, 0.5)
+    examples = learner.prepare(Examples(images, labels.to(DEVICE)), np.random.default_rng(0))
+    logits = model(examples.images).detach().requires_grad_()
+    loss = learner.loss(logits, examples, 0.5)
     loss.backward()
     return loss.item(), logits.grad.cpu()
 
@@ -47,17 +48,19 @@ def loss_and_gradient(name, labels, classes=2):
 @every_learner
 @pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.parametrize("fill", [0, 255])
-def test_finite_on_empty_and_on_unlabelled_frames(name, classes, fill):
-    loss, gradient = loss_and_gradient(name, torch.full((2, 32, 32), fill), classes)
+@pytest.mark.parametrize("evidential", [False, True])
+def test_finite_on_empty_and_on_unlabelled_frames(name, classes, fill, evidential):
+    loss, gradient = loss_and_gradient(name, torch.full((2, 32, 32), fill), classes, evidential=evidential)
     assert np.isfinite(loss)
     assert gradient.isfinite().all()
 
 
 @pytest.mark.parametrize("name", LABELLED_LEARNERS)
-def test_unlabelled_pixels_get_no_gradient(name):
+@pytest.mark.parametrize("evidential", [False, True])
+def test_unlabelled_pixels_get_no_gradient(name, evidential):
     labels = torch.full((2, 32, 32), 255)
     labels[:, 3] = 1
-    _, gradient = loss_and_gradient(name, labels)
+    _, gradient = loss_and_gradient(name, labels, evidential=evidential)
     assert (gradient.abs().sum(dim=1) > 0).equal(labels != 255)
 
 
@@ -66,7 +69,7 @@ def test_saved_state_continues_exactly(name, tmp_path):
     plan, data = site_for(name, tmp_path, keep_teacher=True)
 
     def trainer():
-        return Trainer(plan, model_for(plan, torch.device("cpu")), data.splits["training"], "site")
+        return Trainer(plan, model_for(plan, torch.device("cpu")), [data.splits["training"]], "site")
 
     running = trainer()
     first = running.train_round(1, running.model.weights(), {})
@@ -78,10 +81,11 @@ def test_saved_state_continues_exactly(name, tmp_path):
 
 
 @every_learner
-def test_learns_a_toy_task(name, tmp_path):
-    plan, data = site_for(name, tmp_path, rounds=1, local_epochs=20, learning_rate=1e-2)
+@pytest.mark.parametrize("evidential", [False, True])
+def test_learns_a_toy_task(name, evidential, tmp_path):
+    plan, data = site_for(name, tmp_path, rounds=1, local_epochs=20, learning_rate=1e-2, evidential=evidential)
     model = model_for(plan)
-    Trainer(plan, model, data.splits["training"], "site").train_round(1, model.weights(), {})
+    Trainer(plan, model, [data.splits["training"]], "site").train_round(1, model.weights(), {})
     assert evaluate(model, data, "test").mean("iou") > 0.7
 
 

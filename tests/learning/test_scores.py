@@ -16,8 +16,12 @@ from fedseg.scores import Tally, pool
         ([0, 1], [0, 0], {"iou": 0, "dice": 0}),
         ([0, 1], [0, 255], {"iou": 1, "dice": 1}),
         ([0, 1], [255, 255], {}),
-        ([1, 1, 0], [1, 0, 0], {"iou": 0.5, "iou_present": 0.5, "dice": 2 / 3, "iou_1": 0.5}),
-        ([1, 0, 3], [1, 2, 0], {"iou": 0.5, "iou_present": 0.5, "dice": 0.5, "iou_1": 1, "iou_2": 0}),
+        ([1, 1, 0], [1, 0, 0], {"iou": 0.5, "iou_present": 0.5, "dice": 2 / 3, "iou_1": 0.5, "dice_1": 2 / 3}),
+        (
+            [1, 0, 3],
+            [1, 2, 0],
+            {"iou": 0.5, "iou_present": 0.5, "dice": 0.5, "iou_1": 1, "iou_2": 0, "dice_1": 1, "dice_2": 0},
+        ),
     ],
 )
 def test_overlap(predicted, truth, expected):

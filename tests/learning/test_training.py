@@ -22,7 +22,7 @@ CPU = torch.device("cpu")
 def trainer_for(folder, kinds, **changes):
     plan = toy_plan(**changes)
     split = cache_site(toy_site(folder / "site", kinds), plan.image_size, folder / "cache").splits["training"]
-    return Trainer(plan, Segmenter(ModelSpec.from_plan(plan), CPU), split, "site")
+    return Trainer(plan, Segmenter(ModelSpec.from_plan(plan), CPU), [split], "site")
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_compiling_sees_one_graph_through_rounds_short_batches_and_validation(tm
     for compiled in (False, True):
         trainer = trainer_for(tmp_path, kinds, compile=compiled, precision="float32")
         first = trainer.train_round(1, trainer.model.weights(), {})
-        trainer.model.segment(trainer.split.pixels[:1], [(8, 8)])
+        trainer.model.segment(trainer.splits[0].pixels[:1], [(8, 8)])
         losses[compiled] = trainer.train_round(2, first.weights, first.state).loss
     assert len(graphs) == 1
     assert losses[True] == pytest.approx(losses[False], rel=0.01)
@@ -131,3 +131,29 @@ def test_only_a_long_run_compiles_unasked_and_only_with_a_compiler(monkeypatch):
         tuning.Tuning.choose(toy_plan(compile=True), CPU, 100)
     monkeypatch.setattr(tuning, "_can_compile", lambda device: True)
     assert [tuning.Tuning.choose(plan, CPU, 100).compiled for plan in (short, long)] == [False, True]
+
+
+def test_fedprox_holds_a_site_nearer_to_the_global_model(tmp_path):
+    def drift(**changes):
+        trainer = trainer_for(tmp_path, 4, local_epochs=6, **changes)
+        start = trainer.model.weights()
+        weights = trainer.train_round(1, start, {}).weights
+        return sum(np.square(weights[name] - start[name]).sum() for name in start if name.endswith("weight"))
+
+    assert drift(aggregation="fedprox", proximal_weight=10) < drift() / 2
+    assert drift(aggregation="fedprox", proximal_weight=0) == drift()
+
+
+def test_the_step_size_decays_by_round(tmp_path):
+    trainer = trainer_for(tmp_path, 4, rounds=3, learning_rate_decay=0.5)
+    start = trainer.model.weights()
+    weights = trainer.train_round(3, start, {}).weights
+    # Adam's first step moves a weight by the step size.
+    moved = max(np.abs(weights[name] - start[name]).max() for name in start if name.endswith("conv.weight"))
+    assert moved == pytest.approx(trainer.plan.learning_rate / 4, rel=1e-3)
+
+
+def test_ignored_frames_are_never_drawn_but_count_for_steps(tmp_path):
+    trainer = trainer_for(tmp_path, ["full"] * 2 + ["none"] * 6, learners={"none": "ignore"})
+    assert list(trainer.learners) == ["full"]
+    assert trainer.train_round(1, trainer.model.weights(), {}).steps == 2

@@ -1,10 +1,10 @@
 """The `fedseg` command. Each subcommand imports what it needs, so that `--help` answers at once."""
 
 from fedseg import terminal
-from fedseg.cli import deploying, training, using
+from fedseg.cli import deploying, studying, training, using
 
 app = terminal.command_group("Train one surgical instrument segmentation model across hospitals, with NVIDIA FLARE.")
-for command in (training.simulate, training.job, using.predict):
+for command in (training.simulate, training.job, studying.study, using.predict):
     app.command()(command)
 for kit_command in (deploying.provision, deploying.site, deploying.submit, deploying.follow):
     app.command(rich_help_panel="Real kits")(kit_command)

@@ -1,6 +1,6 @@
 """An epoch's batches: which frames go together, and how they are augmented."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
 from math import ceil
@@ -21,14 +21,17 @@ def steps_per_epoch(frames: int, batch_size: int) -> int:
     return ceil(frames / batch_size)
 
 
-def batches(split: CachedSplit, batch_size: int, random: np.random.Generator) -> Iterator[Batch]:
+def batches(
+    split: CachedSplit, batch_size: int, random: np.random.Generator, ignored: Collection[Annotation] = ()
+) -> Iterator[Batch]:
     """An endless run of flipped batches, all of one size: a short one is filled from the next shuffle.
 
     Where a site has both, half of a batch is labelled frames, repeated as needed, and half unlabelled.
     """
-    labelled = [index for index, frame in enumerate(split.frames) if frame.is_labelled]
-    unlabelled = [index for index, frame in enumerate(split.frames) if not frame.is_labelled]
-    size = min(batch_size, len(split.frames))
+    used = [(index, frame) for index, frame in enumerate(split.frames) if frame.annotation not in ignored]
+    labelled = [index for index, frame in used if frame.is_labelled]
+    unlabelled = [index for index, frame in used if not frame.is_labelled]
+    size = min(batch_size, len(used))
     if labelled and unlabelled:
         half = min(max(1, size // 2), len(unlabelled))  # One forgotten mask must not fill half of every batch.
         draws = [(_shuffles(labelled, random), max(1, size - half)), (_shuffles(unlabelled, random), half)]

@@ -40,7 +40,8 @@ def cache_site(site: Site, size: Size, cache_root: Path) -> CachedSite:
             shutil.rmtree(home, ignore_errors=True)
             with staged_folder(folder) as stage:
                 _build(site, size, stage)
-        pixels = np.memmap(folder / "pixels", np.uint8, "r", shape=(len(site.frames), size[1], size[0], 4))
+        shape = (len(site.frames), size[1], size[0], 4)
+        pixels = np.memmap(folder / "pixels", np.uint8, "r", shape=shape) if site.frames else np.empty(shape, np.uint8)
         digest = _hash((folder / "digest").read_text(), [len(site.splits[split]) for split in SPLITS])
     parts = np.split(pixels, np.cumsum([len(site.splits[split]) for split in SPLITS])[:-1])
     splits = {split: CachedSplit(site.splits[split], part) for split, part in zip(SPLITS, parts, strict=True)}

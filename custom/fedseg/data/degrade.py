@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -36,18 +37,17 @@ def scarce(kept_share: float) -> Degradation:
     return Degradation(Annotation.NONE, 1 - kept_share)
 
 
-def noisy(spoiled_share: float) -> Degradation:
-    return Degradation(Annotation.NOISY, spoiled_share, spoil)
+def noisy(spoiled_share: float, iterations: tuple[int, int] = PAPER_ITERATIONS) -> Degradation:
+    return Degradation(Annotation.NOISY, spoiled_share, partial(spoil, iterations=iterations))
 
 
 def scribble() -> Degradation:
     return Degradation(Annotation.SCRIBBLE, 1, lambda mask, _: skeletons(mask))
 
 
-def spoil(mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def spoil(mask: np.ndarray, random: np.random.Generator, iterations: tuple[int, int] = PAPER_ITERATIONS) -> np.ndarray:
     """Dilate or erode the instruments, at even odds, as far as the paper's 5x5 kernel would at its width."""
-    iterations = random.integers(*PAPER_ITERATIONS, endpoint=True)
-    radius = max(1, round(2 * iterations * mask.shape[1] / PAPER_WIDTH))
+    radius = max(1, round(2 * random.integers(*iterations, endpoint=True) * mask.shape[1] / PAPER_WIDTH))
     square = np.ones((2 * radius + 1,) * 2, np.uint8)
     classes = np.where(mask == UNLABELLED, 0, mask).astype(np.uint8)
     if random.random() < 0.5:

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from enum import StrEnum
 from pathlib import Path, PurePosixPath
@@ -124,6 +124,9 @@ class Site:
     @property
     def frames(self) -> list[Frame]:
         return [frame for split in SPLITS for frame in self.splits[split]]
+
+    def with_only(self, split: str) -> Self:
+        return replace(self, splits={name: frames if name == split else [] for name, frames in self.splits.items()})
 
     def annotations(self, split: str) -> dict[Annotation, int]:
         """How many frames of each kind a split holds."""

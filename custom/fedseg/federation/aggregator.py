@@ -10,6 +10,7 @@ from nvflare.apis.fl_context import FLContext
 from nvflare.apis.shareable import Shareable
 from nvflare.app_common.abstract.aggregator import Aggregator
 
+from fedseg.aggregation import SiteWeights, normalised
 from fedseg.federation.protocol import Refused, Trained, read_answer
 from fedseg.model_file import Weights
 
@@ -18,7 +19,7 @@ LARGEST_CHANGE = 1e7  # Far beyond any sound update, norm variances included.
 
 
 class FedAvgAggregator(Aggregator):
-    """Weights each site by its training frames, unlabelled ones included, as Zheng et al. do.
+    """Averages the sites' updates by `site_weights`, which the plan's aggregation rule sets for each round.
 
     A site must send a WEIGHT_DIFF with the global model's names and shapes, all finite, and the frame count that it
     gave at the check. Otherwise `accept` returns False and `refusals` says why.
@@ -27,7 +28,8 @@ class FedAvgAggregator(Aggregator):
     def __init__(self) -> None:
         super().__init__()
         self.refusals: dict[str, str] = {}
-        self._accepted: dict[str, int] = {}
+        self.site_weights: SiteWeights = {}
+        self._accepted: set[str] = set()
 
     def start_round(self, weights: Weights, checked_frames: dict[str, int], spool: Path) -> None:
         self._weights = weights
@@ -47,31 +49,29 @@ class FedAvgAggregator(Aggregator):
             self.refusals[site] = str(reason)
             return False
         safetensors.numpy.save_file(change, self._spool / site)
-        self._accepted[site] = frames
+        self._accepted.add(site)
         return True
 
     @property
     def shares(self) -> dict[str, float]:
-        total = sum(self._accepted.values())
-        return {site: frames / total for site, frames in sorted(self._accepted.items())}
+        return normalised({site: self.site_weights[site] for site in self._accepted})
 
     def aggregate(self, fl_ctx: FLContext) -> Shareable:
-        return DXO(DataKind.WEIGHTS, self.average(self.shares)).to_shareable()
-
-    def average(self, shares: dict[str, float]) -> Weights:
         """The global model plus the spooled updates, summed one at a time, in name order and in float64."""
+        shares = self.shares
         total = {name: array.astype(np.float64) for name, array in self._weights.items()}
         for site in sorted(shares):
             for name, change in safetensors.numpy.load_file(self._spool / site).items():
                 total[name] += np.float64(shares[site]) * change.astype(np.float64)
         # A site's privacy filter can push a variance below zero, and its square root would ruin the model.
-        return {
+        average = {
             name: (array.clip(min=0) if name.endswith("running_var") else array).astype(np.float32)
             for name, array in total.items()
         }
+        return DXO(DataKind.WEIGHTS, average).to_shareable()
 
     def reset(self, fl_ctx: FLContext) -> None:
-        self.refusals, self._accepted = {}, {}
+        self.refusals, self._accepted = {}, set()
         shutil.rmtree(self._spool, ignore_errors=True)
 
     def _sound_change(self, shareable: Shareable) -> Weights:

@@ -24,6 +24,7 @@ class History(BaseModel):
     sites: list[str]
     checked: dict[str, Checked] = {}
     rounds: list[RoundResult] = []
+    site_weights: dict[str, float] = {}  # What the aggregation rule carries into the next round.
     best_round: int | None = None
     best_validation: dict[str, Tally] = {}
 

@@ -22,6 +22,11 @@ def data_notes(history: History) -> list[str]:
         )
     if len(synthetic) < len(history.checked) and (warning := history.plan.demo_warning()):
         notes.append(warning)
+    if sampled := natsorted(site for site, checked in history.checked.items() if checked.measures_on == "training"):
+        notes.append(
+            f"For want of validation frames, uncertainty at {', '.join(sampled)} is measured on a fixed sample of "
+            "training frames, which flatters a site's own model."
+        )
     return notes
 
 
@@ -71,6 +76,8 @@ def _absence_notes(history: History, scored: dict[str, Scored]) -> list[str]:
     for site in natsorted(history.sites):
         if missed := sum(site in result.missing for result in history.rounds):
             notes.append(f"{site} was missing from {missed} of {len(history.rounds)} rounds.")
+        if unmeasured := sum(one.epistemic.get(site, 0) is None for one in history.rounds):
+            notes.append(f"{site} gave no uncertainty in {unmeasured} of its rounds, and kept its weight in those.")
         if site not in scored:
             notes.append(f"{site} did not score the model, so the test scores leave out its frames.")
     return notes

@@ -98,6 +98,8 @@ class SegmentationExecutor(Executor):
         weights = from_shareable(task).data
         if name is TaskName.SCORE:
             return protocol.attach(self._work.score(split_models(weights), stop_if_aborted), Shareable())
+        if name is TaskName.MEASURE:
+            return protocol.attach(self._work.measure(weights, stop_if_aborted), Shareable())
         answer, change, steps = self._work.train(instructions.round, accepted_round, weights, stop_if_aborted)
         self._round_trained = instructions.round
         update = DXO(DataKind.WEIGHT_DIFF, change, meta={MetaKey.NUM_STEPS_CURRENT_ROUND: steps})

@@ -108,7 +108,8 @@ class Job:
 def write_shipped_jobs(folder: Path) -> None:
     """How `jobs/` is generated from the presets."""
     for name in shipped_jobs():
-        Job.shipped(name).write_for_simulator(folder / name)
+        if "-" not in name:  # `fedevi-polyp` and the like are a job's settings for one data set, and go by name alone.
+            Job.shipped(name).write_for_simulator(folder / name)
 
 
 def check_site_names(sites: Sequence[str]) -> None:

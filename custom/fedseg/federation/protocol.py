@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
-from typing import Annotated, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 from nvflare.apis.fl_constant import ReturnCode
 from nvflare.apis.shareable import Shareable, make_reply
@@ -25,6 +25,7 @@ MODEL_KEY = "fedseg_model"
 class TaskName(StrEnum):
     CHECK = "check"  # Before round 1.
     TRAIN = "train"  # Validate the incoming model, then train on it.
+    MEASURE = "measure"  # FedEvi's second exchange in a round: measure the surrogate model.
     SCORE = "score"  # Validate the last aggregate, test it and the best earlier one, and keep it.
     KEEP = "keep"  # Keep the earlier model instead, if that was chosen.
 
@@ -83,6 +84,7 @@ class Instructions(Message):
 
 
 Count = Annotated[int, Field(ge=0, le=MAX_FRAMES)]
+Uncertainty = Annotated[float, Field(ge=0, le=6)]  # An entropy over 255 classes is less.
 
 
 class Checked(Message):
@@ -92,6 +94,7 @@ class Checked(Message):
     bfloat16: bool
     compiled: bool
     synthetic: bool
+    measures_on: Literal["validation", "training"] | None = None  # Where FedEvi's uncertainties come from.
 
     @property
     def training_frames(self) -> int:
@@ -104,6 +107,11 @@ class Trained(Message):
     frames: Count
     loss: float | None
     validation: Tally
+    aleatoric: Uncertainty | None = None
+
+
+class Measured(Message):
+    epistemic: Uncertainty | None
 
 
 class Scored(Message):
@@ -118,6 +126,7 @@ class Kept(Message):
 ANSWERS: dict[str, type[Message]] = {
     TaskName.CHECK: Checked,
     TaskName.TRAIN: Trained,
+    TaskName.MEASURE: Measured,
     TaskName.SCORE: Scored,
     TaskName.KEEP: Kept,
 }

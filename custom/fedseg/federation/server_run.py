@@ -4,18 +4,22 @@ import logging
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from pkgutil import resolve_name
 from statistics import fmean
 
+from fedseg.aggregation import FedAvg, SiteWeights
+from fedseg.catalog import AGGREGATIONS
 from fedseg.errors import FedsegError
 from fedseg.federation.checkpoint import Checkpoint, History
 from fedseg.federation.conclusion import data_notes, gather_results, write_results
-from fedseg.federation.protocol import Checked, Instructions, Scored, Trained
+from fedseg.federation.protocol import Checked, Instructions, Measured, Scored, Trained
 from fedseg.federation.status import StatusBoard
+from fedseg.files import write_atomically
 from fedseg.imports import lasting_imports
 from fedseg.model_file import ModelSpec, Weights, encode_model
 from fedseg.plan import Plan
 from fedseg.report.summary import summary_lines
-from fedseg.results import REPORT_FILE, Results, RoundResult
+from fedseg.results import REPORT_FILE, SNAPSHOTS, Results, RoundResult, SiteRound
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +42,8 @@ class ServerRun:
         self.quorum = plan.quorum or len(self.sites)
         if self.quorum > len(self.sites):
             raise FedsegError(f"The plan's quorum is {plan.quorum}, but the run has {len(self.sites)} sites. Lower it.")
+        self.rule: FedAvg = resolve_name(AGGREGATIONS[plan.aggregation])()
+        self._reports: dict[str, SiteRound] = {}
         self._resumed_from_round = self.last_round or None
         self._curves = TensorBoardCurves(out / "tensorboard")
         # Made while the sites do their check.
@@ -69,6 +75,22 @@ class ServerRun:
             logger.warning(note)
         self._status.update(notes=notes)
 
+    def opening_weights(self) -> SiteWeights:
+        sizes = {site: float(frames) for site, frames in self.training_frames.items()}
+        return self.rule.before(sizes, self.checkpoint.history.site_weights)
+
+    def closing_weights(self, trained: dict[str, Trained], measured: dict[str, Measured]) -> SiteWeights:
+        self._reports = {
+            site: SiteRound(
+                loss=answer.loss,
+                aleatoric=answer.aleatoric,
+                epistemic=measured[site].epistemic if site in measured else None,
+            )
+            for site, answer in sorted(trained.items())
+        }
+        self.checkpoint.history.site_weights = self.rule.after(self.opening_weights(), self._reports)
+        return self.checkpoint.history.site_weights
+
     def finish_round(
         self,
         weights: Weights,
@@ -77,16 +99,22 @@ class ServerRun:
         missing: dict[str, str],
         seconds: float,
     ) -> None:
+        measuring = self._reports if self.rule.asks_for_uncertainty else {}
         result = RoundResult(
             round=self.last_round + 1,
             weights=shares,
             loss={site: answers[site].loss for site in shares},
+            epistemic={site: report.epistemic for site, report in measuring.items()},
+            aleatoric={site: report.aleatoric for site, report in measuring.items()},
             missing=missing,
             seconds=seconds,
         )
         if self.last_round:
             self.checkpoint.add_validation({site: answer.validation for site, answer in answers.items()})
         self.checkpoint.add_round(result, weights)
+        if self.plan.snapshot_every and result.round % self.plan.snapshot_every == 0:
+            snapshot = self._out / SNAPSHOTS / f"{result.round}.safetensors"
+            write_atomically(snapshot, encode_model(ModelSpec.from_plan(self.plan), weights))
         self.checkpoint.write(self.state)
 
         logger.info("server spent round %d on: processor %.3f s", result.round, time.process_time() - self._busy)

@@ -8,6 +8,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from fedseg.catalog import IGNORE
 from fedseg.data.check import datalist_problems
 from fedseg.data.demo import write_demo_site
 from fedseg.data.site import DATALIST, Site
@@ -95,6 +96,8 @@ def read_site_for(plan: Plan, folder: Path) -> Site:
             Failure.NO_LEARNER,
             f"{path} has '{kind}' frames, for which the plan names no learner. Set `learners.{kind}` in the plan.",
         )
+    if all(plan.learners[kind] == IGNORE for kind in site.annotations("training")):
+        raise SiteError(Failure.NO_LEARNER, f"The plan's `learners` ignores every training frame in {path}.")
     return site
 
 

@@ -5,16 +5,18 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Literal
 
 import torch
 from nvflare.fuel.utils.memory_utils import cleanup_memory
 
+from fedseg.catalog import AGGREGATIONS
 from fedseg.data.cache import CachedSite, cache_site
 from fedseg.data.site import SPLITS
 from fedseg.federation.cores import CoreShare
 from fedseg.federation.party import Party
-from fedseg.federation.protocol import Checked, Failure, Scored, Trained, failing_as
+from fedseg.federation.protocol import Checked, Failure, Measured, Scored, Trained, failing_as
 from fedseg.federation.site_settings import SiteSettings, find_site_folder, read_site_for
 from fedseg.federation.site_state import SiteState
 from fedseg.imports import lasting_imports
@@ -31,6 +33,8 @@ if TYPE_CHECKING:
     from fedseg.learning.training import Trainer
 
 logger = logging.getLogger(__name__)
+_SAMPLED_FRAMES = 32
+_LARGE_MODEL_BYTES = 30e6
 _DEFAULT_THREADS = torch.get_num_threads()  # Lower than the cores if the user has set OMP_NUM_THREADS.
 
 
@@ -61,6 +65,7 @@ class SiteWork:
             bfloat16=self.tuning.bfloat16,
             compiled=self.tuning.compiled,
             synthetic=site.synthetic,
+            measures_on=self._measured_frames[0] if self._measured_frames else None,
         )
 
     def train(
@@ -73,19 +78,28 @@ class SiteWork:
                 validation = self._evaluate(weights, "validation") if round_number > 1 else Tally()
             state = self.state.load(accepted_round, self.data.digest)
             outcome = self._trainer.train_round(round_number, weights, state, stop_if_aborted, stopwatch)
+            with stopwatch.part("validation"):
+                _, aleatoric = self._uncertainties()
             with failing_as(Failure.STATE):
                 self.state.save(outcome.state, round_number, accepted_round, self.data.digest)
             del state
             outcome.state.clear()
-            cleanup_memory()  # Or every site on this machine would go on holding its peak while it waits.
+            if sum(array.nbytes for array in weights.values()) > _LARGE_MODEL_BYTES:
+                cleanup_memory()  # Or every site on this machine would go on holding its peak while it waits.
         logger.info("%s spent round %d on: %s", self.party.name, round_number, stopwatch)
         frames, floor = len(self.data.splits["training"].frames), self.settings.minimum_frames
         # A diverged loss is no JSON; the server will refuse the update that goes with it.
         revealed = frames >= floor and math.isfinite(outcome.loss)
-        answer = Trained(frames=frames, loss=outcome.loss if revealed else None, validation=validation.revealing(floor))
+        loss = outcome.loss if revealed else None
+        answer = Trained(frames=frames, loss=loss, validation=validation.revealing(floor), aleatoric=aleatoric)
         for name, array in outcome.weights.items():
             array -= weights[name]
         return answer, outcome.weights, outcome.steps
+
+    def measure(self, surrogate: Weights, stop_if_aborted: Callable[[], None]) -> Measured:
+        with self._computing(stop_if_aborted):
+            self._model.load_weights(surrogate)
+            return Measured(epistemic=self._uncertainties()[0])
 
     def score(self, models: dict[int, Weights], stop_if_aborted: Callable[[], None]) -> Scored:
         with self._computing(stop_if_aborted):
@@ -112,7 +126,29 @@ class SiteWork:
         from fedseg.learning.evaluation import evaluate
 
         with failing_as(Failure.BAD_DATA):
-            return evaluate(self._model, self.data, split)
+            return evaluate(self._model, self.data, split, boundaries=split == "test")
+
+    def _uncertainties(self) -> tuple[float | None, float | None]:
+        """Of the weights that the model now holds."""
+        if not self._measured_frames:
+            return None, None
+        from fedseg.learning.uncertainty import measure
+
+        found = measure(self._model, self.data, *self._measured_frames)
+        return found if math.isfinite(sum(found)) else (None, None)
+
+    @cached_property
+    def _measured_frames(self) -> tuple[Literal["validation", "training"], list[int]] | None:
+        """The validation frames, or else a fixed sample of the training frames: enough for a figure to leave."""
+        if not resolve_name(AGGREGATIONS[self.plan.aggregation]).asks_for_uncertainty:
+            return None
+        floor = self.settings.minimum_frames
+        if (count := len(self.data.splits["validation"].frames)) >= floor:
+            return "validation", list(range(count))
+        if (count := len(self.data.splits["training"].frames)) >= floor:
+            size = min(count, max(floor, _SAMPLED_FRAMES))
+            return "training", [step * count // size for step in range(size)]
+        return None
 
     @cached_property
     def _model(self) -> "Segmenter":
@@ -126,4 +162,4 @@ class SiteWork:
         model = self._model
         from fedseg.learning.training import Trainer
 
-        return Trainer(self.plan, model, self.data.splits["training"], self.party.name)
+        return Trainer(self.plan, model, [self.data.splits["training"]], self.party.name)

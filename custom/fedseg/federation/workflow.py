@@ -81,8 +81,12 @@ class SegmentationScatterAndGather(ScatterAndGather):
             self._round_began = time.monotonic()
             self._status.update(phase="training")
             self.aggregator.start_round(self._run.weights(), self._run.training_frames, self._run.state / "spool")
+            self.aggregator.site_weights = self._run.opening_weights()
             self._ask(task, self._current_round, fl_ctx)
             self._require_quorum(f"Round {self._current_round}")
+            self._trained = self._poll
+            measured = self._measure_surrogate(fl_ctx) if self._run.rule.asks_for_uncertainty else {}
+            self.aggregator.site_weights = self._run.closing_weights(self._trained.answers, measured)
 
     def handle_event(self, event_type: str, fl_ctx: FLContext) -> None:
         super().handle_event(event_type, fl_ctx)
@@ -94,8 +98,8 @@ class SegmentationScatterAndGather(ScatterAndGather):
                 self._run.finish_round(
                     self._global_weights[ModelLearnableKey.WEIGHTS],
                     self.aggregator.shares,
-                    self._poll.answers,
-                    self._poll.missing,
+                    self._trained.answers,
+                    self._trained.missing,
                     time.monotonic() - self._round_began,
                 )
 
@@ -131,6 +135,12 @@ class SegmentationScatterAndGather(ScatterAndGather):
         self._absent = self._poll.missing
         self._run.admit(self._poll.answers)
 
+    def _measure_surrogate(self, fl_ctx: FLContext) -> dict[str, protocol.Measured]:
+        task = Task(TaskName.MEASURE.value, self.aggregator.aggregate(fl_ctx))
+        self._ask(task, self._current_round, fl_ctx, self._trained.missing)
+        self._require_quorum(f"Measuring in round {self._current_round}")
+        return self._poll.answers
+
     def _conclude(self, fl_ctx: FLContext) -> None:
         run = self._run
         self._status.update(phase="scoring")
@@ -140,14 +150,14 @@ class SegmentationScatterAndGather(ScatterAndGather):
         results, model = run.choose_model(self._poll.answers)
 
         if results.model_round != run.last_round:  # The sites have kept the last one.
-            self._absent = self._poll.missing
-            self._ask(Task(TaskName.KEEP.value, Shareable({protocol.MODEL_KEY: model})), results.model_round, fl_ctx)
+            task = Task(TaskName.KEEP.value, Shareable({protocol.MODEL_KEY: model}))
+            self._ask(task, results.model_round, fl_ctx, self._poll.missing)
         results.notes += [f"{site} may not have the chosen model." for site in self._poll.missing]
         run.publish(results, model)
 
-    def _ask(self, task: Task, round_number: int, fl_ctx: FLContext) -> None:
+    def _ask(self, task: Task, round_number: int, fl_ctx: FLContext, unasked: dict[str, str] | None = None) -> None:
         timeout = self._run.plan.round_timeout
-        self._poll = Poll(self._run.sites, self._absent, timeout)
+        self._poll = Poll(self._run.sites, self._absent | (unasked or {}), timeout)
         self._status.update(answered=0)
         if not self._poll.awaited:
             return

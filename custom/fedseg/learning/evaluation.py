@@ -10,8 +10,9 @@ from fedseg.scores import Tally
 _FRAMES_AT_ONCE = 8
 
 
-def evaluate(model: Segmenter, data: CachedSite, split_name: str) -> Tally:
-    """Boundary distances are slow and choose nothing, so only the test split gets them."""
+def evaluate(model: Segmenter, data: CachedSite, split_name: str, boundaries: bool = True) -> Tally:
+    """Boundary distances are slow, and choose nothing: leave them out where only the IoU is wanted."""
+    nested = model.spec.nested_classes
     split = data.splits[split_name]
     labelled = [index for index, frame in enumerate(split.frames) if frame.is_labelled]
     tally = Tally()
@@ -22,7 +23,8 @@ def evaluate(model: Segmenter, data: CachedSite, split_name: str) -> Tally:
         masks = model.segment(split.pixels[indices], [label.shape for label in labels])
         for frame, label, mask in zip(frames, labels, masks, strict=True):
             if frame.annotation is Annotation.FULL:
-                scores = overlap_scores(mask, label) | (boundary_scores(mask, label) if split_name == "test" else {})
+                scores = overlap_scores(mask, label, nested)
+                scores |= boundary_scores(mask, label, nested) if boundaries else {}
             else:
                 scores = annotated_scores(mask, label)
             for name, value in scores.items():

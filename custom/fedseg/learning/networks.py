@@ -13,6 +13,12 @@ def classic_unet(classes: int) -> nn.Module:
     return BasicUNet(2, 3, classes, features=(64, 128, 256, 512, 1024, 64), act="relu", norm="batch", bias=False)
 
 
+def instance_unet(classes: int) -> nn.Module:
+    """FedEvi's: the same shape, with 16 to 256 channels and instance norm."""
+    norm = ("instance", {"affine": True})
+    return BasicUNet(2, 3, classes, features=(16, 32, 64, 128, 256, 16), act="relu", norm=norm, bias=False)
+
+
 def small_unet(classes: int) -> nn.Module:
     # MONAI's default PReLU stays: with ReLU this network can collapse to all background.
     network = UNet(2, 3, classes, channels=(16, 32, 64, 128, 256), strides=(2, 2, 2, 2), num_res_units=2, norm="batch")

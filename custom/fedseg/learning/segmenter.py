@@ -2,12 +2,14 @@
 
 from pkgutil import resolve_name
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from fedseg.catalog import NETWORKS
+from fedseg.learning.evidence import log_alpha
 from fedseg.learning.networks import STRIDE
 from fedseg.model_file import ModelSpec, Weights
 
@@ -34,7 +36,8 @@ class Segmenter(nn.Module):
         padded = functional.pad((images - self.mean) / self.std, (0, -width % STRIDE, 0, -height % STRIDE))
         logits = self.network(padded.contiguous(memory_format=torch.channels_last))
         # Softmax over so few channels is far quicker with the classes apart.
-        return logits[..., :height, :width].float().contiguous()
+        logits = logits[..., :height, :width].float().contiguous()
+        return log_alpha(logits) if self.spec.evidential else logits
 
     def weights(self) -> Weights:
         state = self.network.state_dict()
@@ -50,13 +53,23 @@ class Segmenter(nn.Module):
         return tensor.pin_memory().to(self.device, non_blocking=True) if self.device.type == "cuda" else tensor
 
     @torch.no_grad()
+    def predict(self, frames: np.ndarray) -> Tensor:
+        """Logits for (N, H, W, 3) frames at the network's size."""
+        return self.eval()(to_colours(self.upload(frames)))
+
     def segment(self, frames: np.ndarray, shapes: list[tuple[int, ...]]) -> list[np.ndarray]:
         """Class indices for (N, H, W, 3) frames at the network's size, each brought to its own (height, width)."""
-        logits = self.eval()(to_colours(self.upload(frames)))
-        return [
+        masks = [
             functional.interpolate(one[None], shape, mode="bilinear")[0].max(dim=0).indices.byte().cpu().numpy()
-            for one, shape in zip(logits, shapes, strict=True)
+            for one, shape in zip(self.predict(frames), shapes, strict=True)
         ]
+        return [_largest_component(mask) for mask in masks] if self.spec.largest_component else masks
+
+
+def _largest_component(mask: np.ndarray) -> np.ndarray:
+    """Of all foreground classes together, since one may lie inside another."""
+    count, regions, statistics, _ = cv2.connectedComponentsWithStats(mask)
+    return mask * (regions == 1 + statistics[1:, cv2.CC_STAT_AREA].argmax()) if count > 2 else mask
 
 
 def to_colours(pixels: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """The one training loop."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pkgutil import resolve_name
 
@@ -9,13 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fedseg.catalog import LEARNERS
+from fedseg.catalog import IGNORE, LEARNERS
 from fedseg.data.batches import Batch, batches, steps_per_epoch
 from fedseg.data.cache import CachedSplit
 from fedseg.data.site import Annotation
+from fedseg.learning.examples import Examples
 from fedseg.learning.learners.base import Learner
 from fedseg.learning.segmenter import Segmenter, to_colours
-from fedseg.learning.tuning import Tuning
+from fedseg.learning.tuning import Tuning, reuse_freed_memory
 from fedseg.model_file import Weights
 from fedseg.plan import Plan
 from fedseg.stopwatch import Stopwatch
@@ -32,19 +33,25 @@ class Outcome:
 
 
 class Trainer:
-    """Trains a round on one site's frames. The outcome follows from the arguments, never from an earlier call."""
+    """Trains a round. The outcome follows from the arguments, never from an earlier call.
 
-    def __init__(self, plan: Plan, model: Segmenter, split: CachedSplit, site_name: str) -> None:
+    A site has one split. Centralized training has one a site, and takes their batches in a random order.
+    """
+
+    def __init__(self, plan: Plan, model: Segmenter, splits: Sequence[CachedSplit], name: str) -> None:
         self.plan = plan
         self.model = model
-        self.split = split
-        self.site_name = site_name
+        self.splits = splits
+        self.name = name
+        kinds = {frame.annotation for split in splits for frame in split.frames}
+        self._ignored = {kind for kind in kinds if plan.learners[kind] == IGNORE}
         self.learners: dict[Annotation, Learner] = {
-            kind: resolve_name(LEARNERS[plan.learners[kind]])(plan, model)
-            for kind in sorted({frame.annotation for frame in split.frames})
+            kind: resolve_name(LEARNERS[plan.learners[kind]])(plan, model) for kind in sorted(kinds - self._ignored)
         }
-        self.tuning = Tuning.choose(plan, model.device, len(split.frames))
+        self.tuning = Tuning.choose(plan, model.device, sum(len(split.frames) for split in splits))
         self._forward = torch.compile(model, dynamic=False) if self.tuning.compiled else model
+        self._parameters = list(model.parameters())
+        reuse_freed_memory()
 
     def train_round(
         self,
@@ -58,57 +65,63 @@ class Trainer:
         plan, stopwatch = self.plan, stopwatch or Stopwatch()
         self.model.load_weights(weights)
         self.model.train()
-        optimizer = self._restore(state)
-        random = np.random.default_rng([plan.seed, zlib.crc32(self.site_name.encode()), round_number])
-        source = batches(self.split, plan.batch_size, random)
-        epoch_steps = steps_per_epoch(len(self.split.frames), plan.batch_size)
+        optimizer = self._restore(round_number, state)
+        anchor = [value.detach().clone() for value in self._parameters] if plan.aggregation == "fedprox" else None
+        random = np.random.default_rng([plan.seed, zlib.crc32(self.name.encode()), round_number])
+        sources = [batches(split, plan.batch_size, random, self._ignored) for split in self.splits]
+        epoch_steps = [steps_per_epoch(len(split.frames), plan.batch_size) for split in self.splits]
+        turns = np.repeat(range(len(sources)), epoch_steps)
         total_loss = torch.zeros((), device=self.model.device)
 
         for epoch in range((round_number - 1) * plan.local_epochs, round_number * plan.local_epochs):
-            for _ in range(epoch_steps):
+            for turn in random.permutation(turns) if len(sources) > 1 else turns:
                 before_step()
                 with stopwatch.part("data"):
-                    batch = next(source)
+                    batch = next(sources[turn])
                 with stopwatch.part("steps"):
-                    total_loss += self._step(batch, optimizer, epoch / (plan.rounds * plan.local_epochs), random)
+                    loss = self._loss(batch, epoch / (plan.rounds * plan.local_epochs), random)
+                    self._descend(loss, optimizer, anchor)
+                    total_loss += loss.detach()
 
-        steps = epoch_steps * plan.local_epochs
+        steps = len(turns) * plan.local_epochs
         return Outcome(self.model.weights(), self._state(optimizer), total_loss.item() / steps, steps)
-
-    def _step(
-        self, batch: Batch, optimizer: torch.optim.Optimizer, progress: float, random: np.random.Generator
-    ) -> Tensor:
-        """Nothing here waits for a GPU, so the next batch is drawn and uploaded while it works on this one."""
-        loss = self._loss(batch, progress, random)
-        loss.backward()
-        optimizer.step()
-        optimizer.zero_grad()
-        for learner in self.learners.values():
-            learner.after_step()
-        return loss.detach()
 
     def _loss(self, batch: Batch, progress: float, random: np.random.Generator) -> Tensor:
         """One forward pass for all kinds. Labelled kinds count by their frames; the unlabelled term comes on top."""
         pixels = self.model.upload(batch.pixels)
-        images, labels = to_colours(pixels), pixels[..., 3].long()
-        targets = {}
+        drawn = Examples(to_colours(pixels), pixels[..., 3].long())
         # The networks alone: they return float32 logits, so losses keep their precision.
         with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.tuning.bfloat16):
-            for kind, rows in batch.rows.items():
-                images[rows], targets[kind] = self.learners[kind].prepare(images[rows], labels[rows], random)
-            logits = self._forward(images)
-        labelled = sum(len(target) for kind, target in targets.items() if kind is not Annotation.NONE)
+            prepared = {kind: self.learners[kind].prepare(drawn[rows], random) for kind, rows in batch.rows.items()}
+            logits = self._forward(torch.cat([examples.images for examples in prepared.values()]))
+        labelled = sum(len(examples) for kind, examples in prepared.items() if kind is not Annotation.NONE)
         terms = [
-            self.learners[kind].loss(logits[rows], targets[kind], progress)
-            * (1 if kind is Annotation.NONE else len(targets[kind]) / labelled)
-            for kind, rows in batch.rows.items()
+            self.learners[kind].loss(logits[batch.rows[kind]], examples, progress)
+            * (1 if kind is Annotation.NONE else len(examples) / labelled)
+            for kind, examples in prepared.items()
         ]
         return torch.stack(terms).sum()
 
-    def _restore(self, state: State) -> torch.optim.Optimizer:
+    def _descend(self, loss: Tensor, optimizer: torch.optim.Optimizer, anchor: list[Tensor] | None) -> None:
+        """Nothing here waits for a GPU, so the next batch is drawn and uploaded while it works on this one."""
+        loss.backward()
+        for parameter, start in zip(self._parameters, anchor or (), strict=False):
+            if parameter.grad is not None:  # The gradient of FedProx's mu / 2 |w - w_global|^2.
+                parameter.grad.add_(parameter.detach() - start, alpha=self.plan.proximal_weight)
+        optimizer.step()
+        optimizer.zero_grad()
+        for learner in self.learners.values():
+            learner.after_step()
+
+    def _restore(self, round_number: int, state: State) -> torch.optim.Optimizer:
+        plan = self.plan
         for kind, learner in self.learners.items():
+            learner.round_number = round_number
             learner.start_round(_section(state, kind))
-        optimizer = torch.optim.Adam(self.model.parameters(), self.plan.learning_rate, fused=True)
+        rate = plan.learning_rate * plan.learning_rate_decay ** (round_number - 1)
+        optimizer = torch.optim.Adam(
+            self._parameters, rate, plan.adam_betas, weight_decay=plan.weight_decay, fused=True
+        )
         for name, parameter in self.model.network.named_parameters():
             for key, saved in _section(state, f"adam/{name}").items():
                 # Fused Adam walks raw memory, so a moment must be laid out as its parameter is.

@@ -5,7 +5,7 @@ Nor is any of its global state touched, since the server draws outside the main 
 """
 
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from itertools import cycle
@@ -48,7 +48,7 @@ def site_colours(names: Sequence[str]) -> dict[str, str]:
 def round_charts(results: Results, colours: Mapping[str, str]) -> list[Chart]:
     """The charts that the run has figures for."""
     charts = (draw(results, colours) for draw in (_loss_chart, _validation_chart, _weight_chart))
-    return [chart for chart in charts if chart.curves]
+    return [chart for chart in (*charts, *_uncertainty_charts(results, colours)) if chart.curves]
 
 
 def _loss_chart(results: Results, colours: Mapping[str, str]) -> Chart:
@@ -88,6 +88,19 @@ def _weight_chart(results: Results, colours: Mapping[str, str]) -> Chart:
     axes.set_ylim(0, 1)
     axes.yaxis.set_major_formatter(_percent)
     return Chart("Aggregation weights", "Each site's share of the round's aggregate.", _data_uri(axes), curves)
+
+
+def _uncertainty_charts(results: Results, colours: Mapping[str, str]) -> Iterator[Chart]:
+    captions = {
+        "epistemic": "Of the surrogate model, on each site's frames. More of it raises the site's weight.",
+        "aleatoric": "Of each site's own model. More of it lowers the site's weight.",
+    }
+    for kind, caption in captions.items():
+        if curves := _site_curves([getattr(result, kind) for result in results.rounds], colours):
+            axes = _round_axes(results)
+            _draw_lines(axes, results, curves)
+            axes.set_ylim(bottom=0)
+            yield Chart(f"{kind.capitalize()} uncertainty", caption, _data_uri(axes), curves)
 
 
 def _site_curves(by_round: Sequence[Mapping[str, float | None]], colours: Mapping[str, str]) -> list[Curve]:

@@ -37,6 +37,8 @@ def _scalars(result: RoundResult) -> dict[str, float | None]:
         **{f"loss/{site}": loss for site, loss in result.loss.items()},
         **{f"weight/{site}": weight for site, weight in result.weights.items()},
         **{f"validation_iou/{site}": iou for site, iou in result.site_validation_iou.items()},
+        **{f"epistemic/{site}": value for site, value in result.epistemic.items()},
+        **{f"aleatoric/{site}": value for site, value in result.aleatoric.items()},
         "validation_iou": result.validation_iou,
         "seconds": result.seconds,
     }

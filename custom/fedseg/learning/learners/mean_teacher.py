@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fedseg.learning.examples import Examples
 from fedseg.learning.learners.base import Learner
 from fedseg.learning.losses import consistency, ramp_up
 from fedseg.learning.segmenter import Segmenter
@@ -25,17 +26,18 @@ class MeanTeacher(Learner):
         self.teacher.load_state_dict(state or self.model.state_dict())
 
     @torch.no_grad()
-    def prepare(self, images: Tensor, labels: Tensor, random: np.random.Generator) -> tuple[Tensor, Tensor]:
+    def prepare(self, examples: Examples, random: np.random.Generator) -> Examples:
+        images = examples.images
         count, _, height, width = images.shape
         boxes = self.model.upload(random_boxes(count, height, width, random))
         predicted = self.teacher(images).softmax(dim=1)
-        return cut_mix(images, boxes), cut_mix(predicted, boxes)
+        return Examples(cut_mix(images, boxes), cut_mix(predicted, boxes))
 
     def weight(self, progress: float) -> float:
         return self.plan.consistency_weight * ramp_up(progress)
 
-    def loss(self, logits: Tensor, targets: Tensor, progress: float) -> Tensor:
-        return self.weight(progress) * consistency(logits, targets)
+    def loss(self, logits: Tensor, examples: Examples, progress: float) -> Tensor:
+        return self.weight(progress) * consistency(logits, examples.labels)
 
     @torch.no_grad()
     def after_step(self) -> None:

@@ -2,8 +2,9 @@
 
 from torch import Tensor
 
+from fedseg.learning.examples import Examples
 from fedseg.learning.learners.base import Learner
-from fedseg.learning.losses import cross_entropy, noise_robust_dice, ramp_up
+from fedseg.learning.losses import noise_robust_dice, ramp_up
 
 
 class NoiseRobust(Learner):
@@ -12,5 +13,6 @@ class NoiseRobust(Learner):
     def weight(self, progress: float) -> float:
         return self.plan.noise_robust_weight * (1 - ramp_up(progress))
 
-    def loss(self, logits: Tensor, targets: Tensor, progress: float) -> Tensor:
-        return cross_entropy(logits, targets) + self.weight(progress) * noise_robust_dice(logits, targets)
+    def loss(self, logits: Tensor, examples: Examples, progress: float) -> Tensor:
+        labels = examples.labels
+        return self.label_loss(logits, labels) + self.weight(progress) * noise_robust_dice(logits, labels)

@@ -2,14 +2,23 @@
 
 from torch import Tensor
 
+from fedseg.learning.evidence import evidence_penalty
+from fedseg.learning.examples import Examples
 from fedseg.learning.learners.base import Learner
-from fedseg.learning.losses import cross_entropy
+from fedseg.learning.losses import dice
 
 
 class Supervised(Learner):
-    def loss(self, logits: Tensor, targets: Tensor, progress: float) -> Tensor:
-        return cross_entropy(logits, targets)
+    """Cross-entropy; or, with the evidential head, FedEvi's own loss."""
+
+    def loss(self, logits: Tensor, examples: Examples, progress: float) -> Tensor:
+        if self.plan.is_evidential:
+            return dice(logits, examples.labels) + evidence_penalty(logits, examples.labels, self.round_number)
+        return self.label_loss(logits, examples.labels)
 
 
-class PartialCrossEntropy(Supervised):
-    """The paper's name for the same loss on scribbles, where most pixels are unlabelled and so left out."""
+class PartialCrossEntropy(Learner):
+    """For scribbles, where most pixels are unlabelled and so left out."""
+
+    def loss(self, logits: Tensor, examples: Examples, progress: float) -> Tensor:
+        return self.label_loss(logits, examples.labels)

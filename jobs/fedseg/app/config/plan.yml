@@ -7,7 +7,7 @@ dataset: "instruments"
 # Class names, background first.
 classes: ["background", "instrument"]
 
-# One of unet, unet-small.
+# One of unet, unet-small, unet-instance.
 network: "unet-small"
 
 # [width, height] at which the network sees frames.
@@ -24,6 +24,15 @@ batch_size: 8
 
 # Adam's step size.
 learning_rate: 0.003
+
+# What the step size is multiplied by each round.
+learning_rate_decay: 1.0
+
+# The decay of Adam's two moments.
+adam_betas: [0.9, 0.999]
+
+# Adam's L2 penalty.
+weight_decay: 0.0
 
 # Fixes the first weights, the batches and the augmentation.
 seed: 0
@@ -43,6 +52,21 @@ keep_teacher: false
 # What the noise-robust Dice term ramps down from.
 noise_robust_weight: 0.1
 
+# One of fedavg, fedprox, fedevi.
+aggregation: "fedavg"
+
+# FedProx's mu: the pull towards the global model.
+proximal_weight: 0.01
+
+# Use FedEvi's head and loss under another aggregation too.
+evidential: false
+
+# Keep only the largest connected region of a prediction.
+largest_component: false
+
+# Score each class together with those after it, as disc and cup.
+nested_classes: false
+
 # auto, float32 or bfloat16. auto takes bfloat16 where it is native.
 precision: "auto"
 
@@ -57,3 +81,6 @@ round_timeout: 3600
 
 # Sites that must answer for a round to count. By default, all.
 quorum: null
+
+# Also save the model of every round that this divides.
+snapshot_every: null

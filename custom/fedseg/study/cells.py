@@ -1,0 +1,160 @@
+"""From a study's rows to its cells and runs, with every mistake found before the first run starts."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import fedseg
+from fedseg.catalog import IGNORE
+from fedseg.data.site import DATALIST, Annotation, Site
+from fedseg.errors import FedsegError, refuse_if_any, suggest
+from fedseg.federation.job import Job, check_site_names
+from fedseg.federation.site_settings import read_site_for
+from fedseg.plan import Plan
+from fedseg.study.labels import UNCHANGED, parse_labels
+from fedseg.study.spec import Mode, Row, Study
+
+EVERY_SITE = "all"
+_ONLY_PRESENTS = ("cli", "report", "deployment", "tables.py", "plots.py")  # Code that cannot change a score.
+
+
+@dataclass(frozen=True)
+class Cell:
+    name: str
+    federated: bool
+    labels: dict[str, str]  # By training site.
+    job: Job
+    reference: str = ""
+
+
+@dataclass(frozen=True)
+class Run:
+    cell: Cell
+    seed: int
+    folder: Path  # Named after all that decides the scores, so a change in any of it makes a new run.
+
+    @property
+    def job(self) -> Job:
+        return replace(self.cell.job, plan=self.cell.job.plan.model_copy(update={"seed": self.seed}))
+
+    def __str__(self) -> str:
+        return f"{self.cell.name}, seed {self.seed}"
+
+
+def read_sites(data: Path) -> dict[str, Site]:
+    sites = {path.parent.name: Site.read(path.parent) for path in sorted(data.glob(f"[!.]*/{DATALIST}"))}
+    if not sites:
+        raise FedsegError(f"{data} holds no site folder (a folder with a {DATALIST}). Make them with `fedseg-prep`.")
+    check_site_names(list(sites))
+    return sites
+
+
+def cells_of(study: Study, path: Path, sites: dict[str, Site], overrides: Sequence[tuple[str, Any]]) -> list[Cell]:
+    """`overrides` win over everything in the file."""
+    beside = path.parent / study.job
+    job = Job.find(str(beside) if beside.is_dir() else study.job)
+    _refuse_unknown_sites(study.unseen, sites, f"{path}: unseen")
+    cells, problems = [], []
+    for number, row in enumerate(study.rows, 1):
+        try:
+            cells += _row_cells(study, row, job, sites, overrides)
+        except FedsegError as error:
+            problems.append(f"row {number}: {error}")
+    names = [cell.name for cell in cells]
+    problems += [f"two cells are called '{name}'. Name their rows apart." for name in {*names} if names.count(name) > 1]
+    refuse_if_any(f"{path} cannot be run:", problems)
+    return cells
+
+
+def runs_of(study: Study, cells: Sequence[Cell], sites: dict[str, Site], out: Path) -> list[Run]:
+    shared = [_code_digest(), {name: _data_digest(site) for name, site in sites.items()}, study.split]
+    runs = []
+    for seed, cell in product(dict.fromkeys(study.seeds), cells):
+        plan = cell.job.plan.model_dump(mode="json", exclude={"run_name", "round_timeout", "seed"})
+        content = json.dumps([*shared, plan, cell.federated, cell.labels], sort_keys=True)
+        runs.append(Run(cell, seed, out / "runs" / f"{hashlib.sha256(content.encode()).hexdigest()[:12]}-seed-{seed}"))
+    return runs
+
+
+def _row_cells(
+    study: Study, row: Row, job: Job, sites: dict[str, Site], overrides: Sequence[tuple[str, Any]]
+) -> list[Cell]:
+    seen = [name for name in sites if name not in study.unseen]
+    _refuse_unknown_sites([*row.sites, *row.labels.keys() - {EVERY_SITE}], seen, "sites or labels")
+    if "seed" in {*study.set, *row.set, *row.grid, *dict(overrides)}:
+        raise FedsegError("A study sets `seed` itself. Give `seeds`, or --seeds.")
+    cells = []
+    for mode, kinds, values in product(row.mode, product(*row.labels.values()), product(*row.grid.values())):
+        labels, point = dict(zip(row.labels, kinds, strict=True)), dict(zip(row.grid, values, strict=True))
+        changes = [*study.set.items(), *row.set.items(), *point.items(), ("snapshot_every", study.score_every)]
+        federated = mode in ("federated", "leave-one-out")
+        # With no global model to restart from, a teacher carries on.
+        plan = job.plan.changed([*changes, *overrides, *([] if federated else [("keep_teacher", True)])], "`set`")
+        if not federated and plan.aggregation == "fedprox":
+            raise FedsegError(f"FedProx has no meaning in the mode {mode}. Set `aggregation: fedavg` in that row.")
+        varied = [f"{site} {kind}" for site, kind in labels.items() if len(row.labels[site]) > 1]
+        varied += [f"{key} {value}" for key, value in point.items()]
+        for title, training in _arrangements(mode, row.sites or seen):
+            given = {site: labels.get(site, labels.get(EVERY_SITE, UNCHANGED)) for site in training}
+            for site, kind in given.items():
+                _check_site(plan, sites[site], kind)
+            shown = title if len(row.mode) > 1 or title != mode or not (row.name or varied) else ""
+            name = ", ".join(filter(None, [row.name, shown, *varied]))
+            cells.append(Cell(name, federated, given, replace(job, plan=plan)))
+    if not (
+        study.reference and row.reference and all(site.origin == study.reference.origin for site in sites.values())
+    ):
+        return cells
+    if len(row.reference) != len(cells):  # A subset of the paper's sites.
+        return cells
+    return [replace(cell, reference=text) for cell, text in zip(cells, row.reference, strict=True)]
+
+
+def _arrangements(mode: Mode, sites: list[str]) -> Iterator[tuple[str, list[str]]]:
+    if len(sites) < (2 if mode == "leave-one-out" else 1):
+        raise FedsegError(f"There are too few sites for the mode {mode}.")
+    if mode == "standalone":
+        yield from ((f"{site} alone", [site]) for site in sites)
+    elif mode == "leave-one-out":
+        yield from ((f"without {site}", [other for other in sites if other != site]) for site in sites)
+    else:
+        yield mode, sites
+
+
+def _check_site(plan: Plan, site: Site, labels: str) -> None:
+    read_site_for(plan, site.folder)
+    if degradation := parse_labels(labels):
+        if Annotation.FULL not in site.annotations("training"):
+            raise FedsegError(f"{site.folder} has no full training masks to make '{labels}'. Import it with them.")
+        if degradation.share == 1 and plan.learners.get(degradation.annotation, IGNORE) == IGNORE:
+            raise FedsegError(f"No learner would use '{labels}' labels. Set `learners.{degradation.annotation}`.")
+
+
+def _refuse_unknown_sites(names: Sequence[str], known: Sequence[str] | dict[str, Site], where: str) -> None:
+    for name in names:
+        if name not in known:
+            raise FedsegError(f"{where}: there is no such site as '{name}'. {suggest(name, known)}")
+
+
+def _data_digest(site: Site) -> str:
+    names = [DATALIST, *(name for frame in site.frames for name in (frame.image, frame.label) if name)]
+    return _digest(site.folder / name for name in names)
+
+
+@cache
+def _code_digest() -> str:
+    package = Path(fedseg.__file__).parent
+    sources = sorted(package.rglob("*.py"))
+    return _digest(path for path in sources if not {*path.relative_to(package).parts} & {*_ONLY_PRESENTS})
+
+
+def _digest(paths: Iterator[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        digest.update(path.read_bytes())
+    return digest.hexdigest()

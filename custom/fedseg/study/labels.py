@@ -1,0 +1,28 @@
+"""A study's words for simulated annotations."""
+
+import re
+
+from fedseg.data import degrade
+from fedseg.errors import FedsegError
+
+UNCHANGED = "unchanged"
+_SHARE = r"(0|1|1\.0*|0?\.\d+)"
+_PLAIN = {"scribble": degrade.scribble}
+
+
+def parse_labels(text: str) -> degrade.Degradation | None:
+    words = " ".join(text.split())
+    if words == UNCHANGED:
+        return None
+    if words in _PLAIN:
+        return _PLAIN[words]()
+    if match := re.fullmatch(f"scarce {_SHARE}", words):
+        return degrade.scarce(float(match[1]))
+    if match := re.fullmatch(rf"noisy {_SHARE}(?: (\d+)-(\d+))?", words):
+        fewest, most = (int(match[2]), int(match[3])) if match[2] else degrade.PAPER_ITERATIONS
+        if fewest <= most:
+            return degrade.noisy(float(match[1]), (fewest, most))
+    raise FedsegError(
+        f"'{text}' is no kind of labels. Write {UNCHANGED}, {', '.join(_PLAIN)}, 'scarce 0.2' or 'noisy 0.8', with a "
+        "share from 0 to 1. 'noisy 0.8 5-10' also gives the range of dilations or erosions."
+    )

@@ -1,0 +1,26 @@
+"""What a study keeps of a run, beside its model."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel
+
+from fedseg.files import read_json, write_json
+from fedseg.scores import Tally
+
+_FILE = "study_scores.json"
+
+
+class Outcome(BaseModel):
+    """Tallies by site, for every site of the study, whether or not it trained."""
+
+    format: Literal[1] = 1
+    final: dict[str, Tally] = {}  # Empty until the run has finished.
+    by_round: dict[int, dict[str, Tally]] = {}
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        return cls.model_validate(read_json(folder / _FILE)) if (folder / _FILE).exists() else cls()
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / _FILE, self.model_dump(mode="json"))

@@ -1,0 +1,88 @@
+"""One run of a study: simulate its labels, train, and score on every site. No score here ever chooses a model."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from fedseg.data.cache import CachedSite, cache_site
+from fedseg.data.degrade import degrade_site
+from fedseg.data.site import Site
+from fedseg.federation.party import locked
+from fedseg.federation.simulation import simulate
+from fedseg.federation.status import Status
+from fedseg.files import write_atomically
+from fedseg.learning.device import choose_device
+from fedseg.learning.evaluation import evaluate
+from fedseg.learning.segmenter import Segmenter
+from fedseg.model_file import ModelSpec, encode_model, read_model
+from fedseg.results import MODEL_FILE, SNAPSHOTS
+from fedseg.scores import Tally
+from fedseg.study.cells import Run
+from fedseg.study.labels import parse_labels
+from fedseg.study.outcome import Outcome
+from fedseg.study.unfederated import train_unfederated
+
+
+def carry_out(run: Run, sites: dict[str, Site], split: str, device: str, show: Callable[[int], None]) -> None:
+    """`show` gets the number of finished rounds. An interrupted run continues."""
+    with locked(run.folder, patience=0), TemporaryDirectory(prefix="fedseg-") as scratch:
+        if not Outcome.read(run.folder).final:  # A cell that is in a study twice is run once.
+            _Running(run, sites, split, device, show, Path(scratch)).finish()
+            shutil.rmtree(run.folder / "state", ignore_errors=True)
+
+
+class _Running:
+    def __init__(
+        self, run: Run, sites: dict[str, Site], split: str, device: str, show: Callable[[int], None], scratch: Path
+    ) -> None:
+        self.run, self.split, self.device, self.show, self.scratch = run, split, device, show, scratch
+        self.plan = run.job.plan
+        self.outcome = Outcome.read(run.folder)
+        self.model = Segmenter(ModelSpec.from_plan(self.plan), choose_device(device), run.seed)
+        self.training = {name: self._with_labels(name, sites[name]) for name in run.cell.labels}
+        self.scored = {name: self._cached(site.with_only(split)) for name, site in sites.items()}
+
+    def finish(self) -> None:
+        folder = self.run.folder
+        if self.run.cell.federated:
+            simulate(self.run.job, folder, self.scratch / "sites", self.device, self._follow)
+            weights = read_model(folder / MODEL_FILE)[1]
+        else:
+            sites = {name: self._cached(site) for name, site in self.training.items()}
+            weights = train_unfederated(self.plan, self.model, sites, folder / "state", self._after_round)
+            write_atomically(folder / MODEL_FILE, encode_model(self.model.spec, weights))
+        self.model.load_weights(weights)
+        self.outcome.final = self._score()
+        self.outcome.write(folder)
+
+    def _follow(self, status: Status) -> None:
+        self.show(status.rounds_done)
+        for path in (self.run.folder / SNAPSHOTS).glob("[0-9]*.safetensors"):
+            self.model.load_weights(read_model(path)[1])
+            self._score_round(int(path.stem))
+            path.unlink()
+
+    def _after_round(self, number: int) -> None:
+        self.show(number)
+        if self.plan.snapshot_every and number % self.plan.snapshot_every == 0:
+            self._score_round(number)
+
+    def _score_round(self, number: int) -> None:
+        self.outcome.by_round[number] = self._score()
+        self.outcome.write(self.run.folder)
+
+    def _score(self) -> dict[str, Tally]:
+        return {name: evaluate(self.model, site, self.split) for name, site in self.scored.items()}
+
+    def _with_labels(self, name: str, site: Site) -> Site:
+        folder = self.scratch / "sites" / name
+        if degradation := parse_labels(self.run.cell.labels[name]):
+            return degrade_site(site, folder, degradation, self.run.seed)
+        folder.parent.mkdir(exist_ok=True)
+        folder.symlink_to(site.folder.resolve())
+        return site
+
+    def _cached(self, site: Site) -> CachedSite:
+        root = self.scratch / ("training" if site.splits["training"] else "scored")
+        return cache_site(site, self.plan.image_size, root)

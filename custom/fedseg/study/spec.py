@@ -1,0 +1,76 @@
+"""The study file."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from fedseg.errors import FedsegError, refuse_if_any, suggest, validation_problems
+from fedseg.files import parse_yaml
+from fedseg.plan import PRESETS
+
+STUDIES = PRESETS / "studies"
+
+Mode = Literal["federated", "centralized", "standalone", "leave-one-out"]
+ScoreName = Literal["iou", "iou_present", "dice", "hd95"]
+OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Row(_Section):
+    """One cell for each combination of its modes, its labels and its grid."""
+
+    name: str = ""
+    mode: Annotated[list[Mode], OneOrMore, Field(min_length=1)] = ["federated"]
+    sites: Annotated[list[str], OneOrMore] = []
+    labels: dict[str, Annotated[list[str], OneOrMore, Field(min_length=1)]] = {}
+    set: dict[str, Any] = {}
+    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    reference: Annotated[list[str], OneOrMore] = []
+
+
+class Reference(_Section):
+    origin: str  # What every site's data list must say for the figures to be shown.
+    called: str
+
+
+class Study(_Section):
+    format: int = Field(1, ge=1, le=1)
+    title: str = ""
+    job: str
+    seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], OneOrMore, Field(min_length=1)] = [0, 1, 2]
+    set: dict[str, Any] = {}
+    unseen: Annotated[list[str], OneOrMore] = []
+    split: Literal["test", "validation"] = "test"
+    scores: Annotated[list[ScoreName], OneOrMore, Field(min_length=1)] = ["iou", "iou_present"]
+    by_site: bool = False
+    score_every: int | None = Field(None, ge=1)
+    overlays: int = Field(0, ge=0, le=16)
+    reference: Reference | None = None
+    rows: list[Row] = Field(min_length=1)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            return cls.model_validate(parse_yaml(path.read_bytes(), str(path)))
+        except ValidationError as error:
+            keys = {*cls.model_fields, *Row.model_fields, *Reference.model_fields}
+            refuse_if_any(f"{path} is not a valid study:", validation_problems(error, keys))
+            raise
+
+
+def shipped_studies() -> list[str]:
+    return sorted(path.stem for path in STUDIES.glob("*.yml"))
+
+
+def find_study(name_or_file: str) -> Path:
+    if Path(name_or_file).is_file():
+        return Path(name_or_file)
+    if name_or_file in shipped_studies():
+        return STUDIES / f"{name_or_file}.yml"
+    raise FedsegError(
+        f"'{name_or_file}' is neither a file nor a shipped study. {suggest(name_or_file, shipped_studies())}"
+    )

@@ -1,0 +1,86 @@
+# The version of this file's format.
+format: 1
+
+# The name under which sites list their folder.
+dataset: "instruments"
+
+# Class names, background first.
+classes: ["background", "instrument"]
+
+# One of unet, unet-small, unet-instance.
+network: "unet-small"
+
+# [width, height] at which the network sees frames.
+image_size: [80, 64]
+
+# Rounds of local training and averaging.
+rounds: 3
+
+# Epochs that a site trains in a round.
+local_epochs: 8
+
+# Frames in a step.
+batch_size: 8
+
+# Adam's step size.
+learning_rate: 0.003
+
+# What the step size is multiplied by each round.
+learning_rate_decay: 1.0
+
+# The decay of Adam's two moments.
+adam_betas: [0.9, 0.999]
+
+# Adam's L2 penalty.
+weight_decay: 0.0
+
+# Fixes the first weights, the batches and the augmentation.
+seed: 0
+
+# The learner for each kind of annotation.
+learners: {"full": "supervised", "none": "mean-teacher", "noisy": "noise-robust-dice", "scribble": "partial-cross-entropy"}
+
+# What the mean teacher's term ramps up to.
+consistency_weight: 0.1
+
+# The decay of the teacher's moving average.
+teacher_decay: 0.99
+
+# Keep the teacher across rounds, not restart it as the global model.
+keep_teacher: false
+
+# What the noise-robust Dice term ramps down from.
+noise_robust_weight: 0.1
+
+# One of fedavg, fedprox, fedevi.
+aggregation: "fedevi"
+
+# FedProx's mu: the pull towards the global model.
+proximal_weight: 0.01
+
+# Use FedEvi's head and loss under another aggregation too.
+evidential: false
+
+# Keep only the largest connected region of a prediction.
+largest_component: false
+
+# Score each class together with those after it, as disc and cup.
+nested_classes: false
+
+# auto, float32 or bfloat16. auto takes bfloat16 where it is native.
+precision: "auto"
+
+# Use torch.compile. auto does where the run repays it.
+compile: "auto"
+
+# The same name continues a run. By default, the job's id.
+run_name: null
+
+# Seconds that the server waits for the sites' answers.
+round_timeout: 3600
+
+# Sites that must answer for a round to count. By default, all.
+quorum: null
+
+# Also save the model of every round that this divides.
+snapshot_every: null

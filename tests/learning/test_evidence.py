@@ -1,0 +1,73 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.distributions import Dirichlet, kl_divergence
+
+from fedseg.aggregation import FedEvi
+from fedseg.learning.evidence import evidence_penalty, log_alpha, uncertainties
+from fedseg.learning.examples import Examples
+from fedseg.learning.learners.supervised import Supervised
+from fedseg.learning.metrics import overlap_scores
+from fedseg.learning.segmenter import Segmenter, _largest_component
+from fedseg.model_file import ModelSpec
+from fedseg.results import SiteRound
+from tests.support import SHARED, needs_shared, toy_plan
+
+
+@needs_shared
+def test_loss_uncertainties_and_first_weights_match_the_reference():
+    reference = json.loads((SHARED / "reference/formulas.json").read_text())
+    head, mask = log_alpha(torch.tensor(reference["inputs"]["logits"])), torch.tensor(reference["inputs"]["mask"])
+    learner = Supervised(toy_plan(aggregation="fedevi"), None)
+    for number, expected in reference["evidential_loss_at_round"].items():
+        learner.round_number = int(number)
+        assert learner.loss(head, Examples(head, mask), 0).item() == pytest.approx(expected, abs=1e-5)
+    expected = [reference["epistemic_uncertainty"], reference["aleatoric_uncertainty"]]
+    assert [value.item() for value in uncertainties(head)] == pytest.approx(expected, abs=1e-5)
+
+    first, rule = reference["fedevi_first_round"], FedEvi()
+    reports = {
+        name: SiteRound(epistemic=g, aleatoric=a) for name, g, a in zip("abcd", first["G"], first["A"], strict=True)
+    }
+    weights = rule.after(rule.before(dict(zip("abcd", first["sizes"], strict=True)), {}), reports)
+    assert list(weights.values()) == pytest.approx(first["weights"], abs=1e-9)
+
+
+@given(logits=st.lists(st.floats(-12, 12), min_size=2, max_size=4))
+def test_the_head_and_the_penalty_are_a_dirichlets(logits):
+    alpha = torch.tensor(logits, dtype=torch.float64).exp() + 1
+    head = log_alpha(torch.tensor(logits).view(1, -1, 1, 1))
+    torch.testing.assert_close(head.softmax(1).flatten(), (alpha / alpha.sum()).float())
+    alpha[0] = 1
+    expected = 0.01 * kl_divergence(Dirichlet(alpha), Dirichlet(torch.ones_like(alpha))).item()
+    assert evidence_penalty(head, torch.zeros(1, 1, 1).long(), 10).item() == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_huge_logits_stay_finite(classes):
+    logits = torch.tensor([-500.0, 500, 500][:classes]).view(1, -1, 1, 1).requires_grad_()
+    evidence_penalty(log_alpha(logits), torch.zeros(1, 1, 1).long(), 10).backward()
+    assert torch.stack([*uncertainties(log_alpha(logits)), logits.grad.sum()]).isfinite().all()
+
+
+def test_every_learner_sees_the_evidential_probabilities():
+    images = torch.rand(1, 3, 32, 32)
+    plain, evidential = (
+        Segmenter(ModelSpec.from_plan(toy_plan(aggregation=rule)), torch.device("cpu"))(images)
+        for rule in ("fedavg", "fedevi")
+    )
+    alpha = plain.exp() + 1
+    torch.testing.assert_close(evidential.softmax(1), alpha / alpha.sum(1, keepdim=True))
+
+
+def test_the_disc_is_scored_as_rim_and_cup():
+    scores = overlap_scores(np.array([[0, 1, 1, 2]]), np.array([[0, 1, 2, 2]]), nested=True)
+    assert (scores["iou_1"], scores["iou_2"]) == (1, 0.5)
+
+
+def test_the_largest_component_keeps_its_classes():
+    assert _largest_component(np.array([[1, 0, 1, 2, 1, 0, 2]], np.uint8)).tolist() == [[0, 0, 1, 2, 1, 0, 0]]
