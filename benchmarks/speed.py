@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from itertools import pairwise
+from math import ceil
 from pathlib import Path
 from statistics import fmean, median
 from tempfile import TemporaryDirectory
@@ -13,7 +14,6 @@ import torch
 import typer
 from common import SURGERY_FRAMES, SURGERY_PLAN, Simulated, simulate, synthetic_site
 
-from fedseg.data.batches import steps_per_epoch
 from fedseg.data.site import Site
 from fedseg.federation.cores import available_cores
 from fedseg.learning.device import has_bfloat16
@@ -54,7 +54,7 @@ def print_breakdown(run: Simulated, sites: int) -> None:
 
 def compare_rounds(data: Path, work: Path, rounds: int) -> None:
     sites = [Site.read(path) for path in data.iterdir()]
-    steps = sum(steps_per_epoch(len(site.splits["training"]), 8) for site in sites)
+    steps = sum(ceil(len(site.splits["training"]) / 8) for site in sites)
     print("| | Seconds a round | Range | Start-up and end |\n|---|---|---|---|")
     peer = script_row("Peer, float32", "peer.py", data, work / "peer", rounds)
     for precision in ["float32", "bfloat16"] if has_bfloat16(torch.device("cpu")) else ["float32"]:

@@ -5,20 +5,28 @@ import torch
 
 from fedseg.data.cache import cache_site
 from fedseg.data.site import Site
+from fedseg.learning.features import with_features
+from fedseg.learning.pretrained import first_weights
 from fedseg.learning.segmenter import Segmenter
 from fedseg.learning.training import Trainer
+from fedseg.learning.tuning import Tuning
 from fedseg.learning.uncertainty import measure
-from fedseg.model_file import ModelSpec
+from fedseg.model_file import ModelSpec, digest_of
 
 
 def federate(plan, folders, cache, absent=()):
     """The aggregate of every round, by its number. `absent` lists (site, round) pairs to leave out."""
     model = Segmenter(ModelSpec.from_plan(plan), torch.device("cpu"), plan.seed)
-    sites = {name: cache_site(Site.read(path), plan.image_size, cache) for name, path in sorted(folders.items())}
+    sites = {name: cache_site(Site.read(path), plan.cache_size, cache) for name, path in sorted(folders.items())}
+    first, frozen = first_weights(plan)
+    model.load_frozen(frozen)
+    if plan.caches_features:
+        bfloat16 = Tuning.choose(plan, model.device, 1).bfloat16
+        sites = {name: with_features(site, model, digest_of(frozen), bfloat16, cache) for name, site in sites.items()}
     frames = {name: len(site.splits["training"].frames) for name, site in sites.items()}
     weights = {name: count / sum(frames.values()) for name, count in frames.items()}
     states = {name: {} for name in sites}
-    models = {0: model.weights()}
+    models = {0: first}
 
     def uncertainties(name, of):
         model.load_weights(of)

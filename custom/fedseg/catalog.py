@@ -3,20 +3,43 @@
 Entries are references, not imports, so that a plan can be checked without loading torch.
 """
 
+from dataclasses import dataclass
+
 NETWORKS = {
     "unet": "fedseg.learning.networks:classic_unet",
     "unet-small": "fedseg.learning.networks:small_unet",
     "unet-instance": "fedseg.learning.networks:instance_unet",
+    "resnet18-unet": "fedseg.learning.resnet:ResNetUNet",
+    "dinov2": "fedseg.learning.decoder:FeatureDecoder",
+}
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    repository: str  # On Hugging Face.
+    convert: str  # From the arrays published there to ours.
+    frozen_encoder: str | None = None  # What they belong to. Otherwise they are the network's start, and are trained.
+
+
+PRETRAINED = {
+    "resnet18-unet": Pretrained("timm/resnet18.a1_in1k", "fedseg.learning.resnet:from_timm"),
+    "dinov2": Pretrained("facebook/dinov2-small", "fedseg.learning.dinov2:from_hub", "fedseg.learning.dinov2:Dinov2"),
 }
 
 LABELLED_LEARNERS = {
     "supervised": "fedseg.learning.learners.supervised:Supervised",
     "noise-robust-dice": "fedseg.learning.learners.noise_robust:NoiseRobust",
     "partial-cross-entropy": "fedseg.learning.learners.supervised:PartialCrossEntropy",
+    "gated-crf": "fedseg.learning.learners.gated_crf:GatedCRF",
+    "refit": "fedseg.learning.learners.refit:Refit",
+    "points": "fedseg.learning.learners.gated_crf:Points",
+    "box-projection": "fedseg.learning.learners.boxes:BoxProjection",
+    "filled-box": "fedseg.learning.learners.boxes:FilledBox",
 }
 
 UNLABELLED_LEARNERS = {
     "mean-teacher": "fedseg.learning.learners.mean_teacher:MeanTeacher",
+    "pseudo-label": "fedseg.learning.learners.pseudo_label:PseudoLabel",
 }
 
 LEARNERS = LABELLED_LEARNERS | UNLABELLED_LEARNERS
@@ -27,3 +50,7 @@ AGGREGATIONS = {
     "fedprox": "fedseg.aggregation:FedAvg",  # It differs at the sites alone.
     "fedevi": "fedseg.aggregation:FedEvi",
 }
+
+
+def frozen_encoder_of(network: str) -> str | None:
+    return PRETRAINED[network].frozen_encoder if network in PRETRAINED else None

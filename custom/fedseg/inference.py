@@ -30,8 +30,11 @@ class Model:
 
     def predict(self, frame: np.ndarray) -> np.ndarray:
         """(H, W) class indices for an (H, W, 3) uint8 RGB frame of any size."""
-        resized = resize_frame(frame, self._segmenter.spec.image_size)
-        return self._segmenter.segment(resized[None], [frame.shape[:2]])[0]
+        from fedseg.learning.examples import to_colours, upload
+
+        model = self._segmenter
+        images = to_colours(upload(resize_frame(frame, model.spec.image_size)[None], model.device))
+        return model.masks(model.predict(images), [frame.shape[:2]])[0]
 
 
 def load_model(path: Path, device: str = "auto") -> Model:
@@ -42,10 +45,7 @@ def load_model(path: Path, device: str = "auto") -> Model:
         from fedseg.learning.segmenter import Segmenter
 
     segmenter = Segmenter(spec, choose_device(device))
-    try:
-        segmenter.load_weights(weights)
-    except RuntimeError as error:
-        raise FedsegError(f"The weights in {path} are not those of a '{spec.network}'.") from error
+    segmenter.load_model(weights, path)
     return Model(segmenter)
 
 

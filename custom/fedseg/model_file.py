@@ -1,5 +1,6 @@
 """The model file: weights in safetensors, with all that is needed to use them in its metadata."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Self
@@ -15,6 +16,7 @@ from fedseg.plan import Plan
 
 FORMAT = "1"
 Weights = dict[str, np.ndarray]  # float32, by the network's own names. Integer buffers are left out.
+FROZEN = "frozen/"  # Before the names of a frozen encoder's weights.
 
 
 class ModelSpec(BaseModel):
@@ -26,6 +28,7 @@ class ModelSpec(BaseModel):
     # ImageNet's, for colours in 0..1.
     mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
     std: tuple[float, float, float] = (0.229, 0.224, 0.225)
+    decoder_size: tuple[int, int] = (160, 128)
     evidential: bool = False
     largest_component: bool = False
     nested_classes: bool = False
@@ -35,7 +38,8 @@ class ModelSpec(BaseModel):
         return cls(**plan.model_dump(include=set(cls.model_fields)) | {"evidential": plan.is_evidential})
 
 
-def encode_model(spec: ModelSpec, weights: Weights) -> bytes:
+def encode_model(spec: ModelSpec, weights: Weights, frozen: Weights | None = None) -> bytes:
+    weights = weights | {FROZEN + name: array for name, array in (frozen or {}).items()}
     metadata = {key: json.dumps(value) for key, value in spec.model_dump(exclude={"network"}).items()}
     return safetensors.numpy.save(weights, {"format": FORMAT, "network": spec.network, **metadata})
 
@@ -52,6 +56,20 @@ def read_model(path: Path) -> tuple[ModelSpec, Weights]:
     if spec.network not in NETWORKS:
         raise FedsegError(f"{path} holds a '{spec.network}', which this fedseg does not know. Upgrade fedseg.")
     return spec, weights
+
+
+def split_frozen(weights: Weights) -> tuple[Weights, Weights]:
+    """A model file's trained weights, and its frozen ones."""
+    frozen = {name.removeprefix(FROZEN): array for name, array in weights.items() if name.startswith(FROZEN)}
+    return {name: array for name, array in weights.items() if not name.startswith(FROZEN)}, frozen
+
+
+def digest_of(weights: Weights) -> str:
+    digest = hashlib.sha256()
+    for name, array in sorted(weights.items()):
+        digest.update(repr((name, array.shape, array.dtype.str)).encode())
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()
 
 
 def read_arrays(path: Path, kind: str, expected_format: str) -> tuple[dict[str, np.ndarray], dict[str, str]]:

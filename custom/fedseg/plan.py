@@ -1,6 +1,7 @@
 """The plan: every setting of a run. It is stated once, at the server, and travels to the sites with each task."""
 
 import json
+import math
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,21 +9,24 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
-from fedseg.catalog import AGGREGATIONS, IGNORE, LABELLED_LEARNERS, NETWORKS, UNLABELLED_LEARNERS
+from fedseg.catalog import AGGREGATIONS, IGNORE, LABELLED_LEARNERS, NETWORKS, UNLABELLED_LEARNERS, frozen_encoder_of
 from fedseg.data.site import Annotation, check_class_names
+from fedseg.data.size import smaller_size
 from fedseg.errors import FedsegError, refuse_if_any, suggest, validation_problems
 from fedseg.files import parse_yaml
 
 PRESETS = Path(__file__).with_name("presets")
 RUN_NAME = r"[a-z0-9][a-z0-9_-]{0,63}"
-PAPER_LEARNERS = {
+DEFAULT_LEARNERS = {
     Annotation.FULL: "supervised",
     Annotation.NONE: "mean-teacher",
     Annotation.NOISY: "noise-robust-dice",
     Annotation.SCRIBBLE: "partial-cross-entropy",
+    Annotation.POINT: "points",
+    Annotation.BOX: "box-projection",
 }
-# These steer a run without changing what it computes, so they may change when it is continued.
-_OPERATIONAL_KEYS = {"run_name", "round_timeout", "quorum", "snapshot_every"}
+# These do not change what a run computes after its first round, so they may change when it is continued.
+_OPERATIONAL_KEYS = {"run_name", "round_timeout", "quorum", "snapshot_every", "pretrained", "start_from"}
 
 Precision = Literal["auto", "float32", "bfloat16"]
 Side = Annotated[int, Field(ge=32, le=4096)]
@@ -39,20 +43,46 @@ class Plan(BaseModel):
     classes: tuple[str, ...] = Field(("background", "instrument"), description="Class names, background first.")
     network: str = Field("unet", description=f"One of {', '.join(NETWORKS)}.")
     image_size: tuple[Side, Side] = Field((320, 256), description="[width, height] at which the network sees frames.")
+    pretrained: str | None = Field(
+        None, min_length=1, description="A Hugging Face name, or a folder at the server. By default, the network's own."
+    )
+    start_from: str | None = Field(
+        None, min_length=1, description="An earlier model's file at the server, to go on from."
+    )
+    decoder_size: tuple[Side, Side] = Field(
+        (160, 128), description="The most at which a frozen encoder's decoder works."
+    )
+    cache_features: bool = Field(True, description="Run a frozen encoder once a frame, and keep its output on disk.")
     rounds: int = Field(200, ge=1, description="Rounds of local training and averaging.")
     local_epochs: int = Field(1, ge=1, description="Epochs that a site trains in a round.")
+    local_steps: int | None = Field(None, ge=1, description="Steps that a site trains in a round, in place of epochs.")
     batch_size: int = Field(16, ge=1, description="Frames in a step.")
     learning_rate: float = Field(1e-4, gt=0, description="Adam's step size.")
+    schedule: Literal["constant", "cosine"] = Field("constant", description="constant, or cosine down to zero.")
     learning_rate_decay: float = Field(1, gt=0, le=1, description="What the step size is multiplied by each round.")
     adam_betas: tuple[Beta, Beta] = Field((0.9, 0.999), description="The decay of Adam's two moments.")
     weight_decay: float = Field(0, ge=0, description="Adam's L2 penalty.")
     seed: int = Field(0, ge=0, lt=2**32, description="Fixes the first weights, the batches and the augmentation.")
-    learners: dict[Annotation, str] = Field(PAPER_LEARNERS, description="The learner for each kind of annotation.")
+    zoom: float = Field(1, ge=1, le=4, description="Augmentation: enlarge or shrink by up to this factor.")
+    rotation: float = Field(0, ge=0, le=180, description="Augmentation: turn by up to this many degrees.")
+    colour_jitter: float = Field(0, ge=0, le=1, description="Augmentation: how far brightness and colour may change.")
+    feature_dropout: float = Field(0, ge=0, lt=1, description="Augmentation: the share of frozen features to drop.")
+    dice_weight: float = Field(0, ge=0, description="The weight of a Dice term beside cross-entropy, on masks.")
+    learners: dict[Annotation, str] = Field(DEFAULT_LEARNERS, description="The learner for each kind of annotation.")
     consistency_weight: float = Field(0.1, ge=0, description="What the mean teacher's term ramps up to.")
     teacher_decay: float = Field(0.99, ge=0, le=1, description="The decay of the teacher's moving average.")
     keep_teacher: bool = Field(False, description="Keep the teacher across rounds, not restart it as the global model.")
     noise_robust_weight: float = Field(0.1, ge=0, description="What the noise-robust Dice term ramps down from.")
+    crf_weight: float = Field(0.1, ge=0, description="The weight of the gated CRF.")
+    stroke_reach: float | None = Field(
+        None, gt=0, le=1, description="gated-crf: how far, in frame widths, an instrument may reach from its strokes."
+    )
+    x: dict[str, float] = {}
+    pseudo_label_weight: float = Field(1, ge=0, description="What the pseudo-labels' term ramps up to.")
     aggregation: str = Field("fedavg", description=f"One of {', '.join(AGGREGATIONS)}.")
+    weighting: Literal["frames", "labelled", "equal"] = Field(
+        "frames", description="A site's size for the aggregation: its frames, its labelled frames, or equal."
+    )
     proximal_weight: float = Field(0.01, ge=0, description="FedProx's mu: the pull towards the global model.")
     evidential: bool = Field(False, description="Use FedEvi's head and loss under another aggregation too.")
     largest_component: bool = Field(False, description="Keep only the largest connected region of a prediction.")
@@ -72,7 +102,7 @@ class Plan(BaseModel):
         check_class_names(classes)
         return classes
 
-    @field_validator("classes", "image_size", "adam_betas", mode="before")
+    @field_validator("classes", "image_size", "decoder_size", "adam_betas", mode="before")
     @classmethod
     def _written_as_list(cls, value: Any) -> Any:
         if not isinstance(value, list | tuple):
@@ -94,7 +124,7 @@ class Plan(BaseModel):
             fitting = [*(UNLABELLED_LEARNERS if kind is Annotation.NONE else LABELLED_LEARNERS), IGNORE]
             if name not in fitting:
                 raise ValueError(f"'{name}' is not a learner for '{kind}' frames. {suggest(name, fitting)}")
-        return PAPER_LEARNERS | learners
+        return DEFAULT_LEARNERS | learners
 
     @field_validator("run_name")
     @classmethod
@@ -119,7 +149,27 @@ class Plan(BaseModel):
             value = {entry: given} if dot else given
             both_tables = isinstance(value, dict) and isinstance(settings.get(key), dict)
             settings[key] = settings[key] | value if both_tables else value
+        for key in ("pretrained", "start_from"):  # The server runs in a folder of its own.
+            if isinstance(settings[key], str) and settings[key] and Path(settings[key]).expanduser().exists():
+                settings[key] = str(Path(settings[key]).expanduser().resolve())
         return self._validated(settings, f"{origin} does not give a valid plan:")
+
+    @property
+    def epochs_a_round(self) -> int:
+        """For ramps and schedules, `local_steps` count as one."""
+        return 1 if self.local_steps else self.local_epochs
+
+    def steps_an_epoch(self, frames: int) -> int:
+        return self.local_steps or math.ceil(frames / self.batch_size)
+
+    @property
+    def caches_features(self) -> bool:
+        return self.cache_features and frozen_encoder_of(self.network) is not None
+
+    @property
+    def cache_size(self) -> tuple[int, int]:
+        """Beside cached features, only the decoder looks at a frame."""
+        return smaller_size(self.image_size, self.decoder_size) if self.caches_features else self.image_size
 
     @property
     def is_evidential(self) -> bool:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fedseg.data.batches import batches, steps_per_epoch
+from fedseg.data.batches import batches
 from fedseg.data.cache import CachedSplit, cache_site
 from fedseg.data.images import write_png
 from fedseg.data.resize import resize_label
@@ -26,35 +26,26 @@ def numbered(kinds):
 
 def epoch(split, batch_size):
     source = batches(split, batch_size, np.random.default_rng(0))
-    return list(islice(source, steps_per_epoch(len(split.frames), batch_size)))
+    return list(islice(source, -(-len(split.frames) // batch_size)))
 
 
 @given(st.integers(1, 40), st.integers(1, 20), st.sampled_from(["full", "none"]))
 def test_an_epoch_holds_every_frame_in_batches_of_one_size(frames, batch_size, kind):
     drawn = epoch(numbered([kind] * frames), batch_size)
-    assert {index for batch in drawn for index in batch.pixels[:, 0, 0, 0]} == set(range(frames))
-    assert {len(batch.pixels) for batch in drawn} == {min(frames, batch_size)}
+    assert {index for batch in drawn for index in batch.indices} == set(range(frames))
+    assert {len(batch.indices) for batch in drawn} == {min(frames, batch_size)}
 
 
 def test_half_a_batch_is_labelled_and_rows_name_their_kind():
     kinds = ["none"] * 14 + ["full", "scribble"]
     for batch in epoch(numbered(kinds), 8):
         for kind, rows in batch.rows.items():
-            assert {kinds[index] for index in batch.pixels[rows, 0, 0, 0]} == {kind}
-        assert Counter(kinds[index] for index in batch.pixels[:, 0, 0, 0]) == {"none": 4, "full": 2, "scribble": 2}
+            assert {kinds[index] for index in batch.indices[rows]} == {kind}
+        assert Counter(kinds[index] for index in batch.indices) == {"none": 4, "full": 2, "scribble": 2}
 
 
 def test_a_lone_unlabelled_frame_is_not_repeated_within_a_batch():
     assert epoch(numbered(["full"] * 30 + ["none"]), 16)[0].rows == {"full": slice(0, 15), "none": slice(15, 16)}
-
-
-def test_flips_turn_frame_and_label_together():
-    split = numbered(["full"] * 32)
-    split.pixels[:] = 0
-    split.pixels[:, 0, 0] = (1, 2, 3, 4)
-    [batch] = epoch(split, 32)
-    assert {tuple(np.argwhere(frame[..., 3])[0]) for frame in batch.pixels} == {(0, 0), (0, 2), (1, 0), (1, 2)}
-    assert (batch.pixels[batch.pixels[..., 3] > 0] == (1, 2, 3, 4)).all()
 
 
 @given(st.integers(0, 63), st.integers(0, 95), st.sampled_from([(24, 16), (33, 21), (200, 100)]))

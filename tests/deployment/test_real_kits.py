@@ -11,7 +11,7 @@ import pytest
 from fedseg.errors import FedsegError
 from fedseg.federation.deployment.kit import Kit
 from fedseg.federation.deployment.provisioning import provision
-from fedseg.federation.server_run import first_weights
+from fedseg.learning.pretrained import first_weights
 from tests.deployment.kits import ADMIN, MARKER, SERVER, SITES, Federation, job_id_of, project_file
 from tests.support import (
     REPOSITORY,
@@ -59,7 +59,7 @@ def test_nvflare_job_submit_and_a_site_filter_that_clips_updates(federation, tmp
     run("fedseg", "job", "fedseg", "--out", tmp_path / "job", *set_flags(rounds=1, learning_rate=0.1))
     command = ["nvflare", "job", "submit", "-j", tmp_path / "job", "--startup-kit", federation.kits / ADMIN]
     finish(federation.follow(re.search(JOB_ID, run(*command, HOME=tmp_path))[0], tmp_path / "run"))
-    start, model = first_weights(toy_plan()), weights_in(tmp_path / "run")
+    start, model = first_weights(toy_plan())[0], weights_in(tmp_path / "run")
     # Unfiltered, two steps of Adam at this rate move weights by up to 0.2. The filter allows 0.01 a step.
     assert max(np.abs(model[name] - start[name]).max() for name in start) == pytest.approx(0.02, abs=1e-6)
 

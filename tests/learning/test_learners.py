@@ -8,9 +8,10 @@ import torch
 
 from fedseg.catalog import LABELLED_LEARNERS, LEARNERS
 from fedseg.data.cache import cache_site
+from fedseg.learning.augmentation import cut_mix
 from fedseg.learning.evaluation import evaluate
 from fedseg.learning.examples import Examples
-from fedseg.learning.learners.mean_teacher import MeanTeacher, cut_mix, random_boxes
+from fedseg.learning.learners.mean_teacher import MeanTeacher, random_boxes
 from fedseg.learning.segmenter import Segmenter
 from fedseg.learning.training import Trainer
 from fedseg.model_file import ModelSpec

@@ -117,7 +117,7 @@ def test_compiling_sees_one_graph_through_rounds_short_batches_and_validation(tm
     for compiled in (False, True):
         trainer = trainer_for(tmp_path, kinds, compile=compiled, precision="float32")
         first = trainer.train_round(1, trainer.model.weights(), {})
-        trainer.model.segment(trainer.splits[0].pixels[:1], [(8, 8)])
+        trainer.model.predict(torch.zeros(1, 3, 32, 40))
         losses[compiled] = trainer.train_round(2, first.weights, first.state).loss
     assert len(graphs) == 1
     assert losses[True] == pytest.approx(losses[False], rel=0.01)

@@ -1,9 +1,8 @@
-"""An epoch's batches: which frames go together, and how they are augmented."""
+"""An epoch's batches: which frames go together, and which are flipped."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
-from math import ceil
 
 import numpy as np
 
@@ -13,18 +12,15 @@ from fedseg.data.site import Annotation
 
 @dataclass(frozen=True)
 class Batch:
-    pixels: np.ndarray  # As in the cache.
+    indices: list[int]
+    flips: np.ndarray  # (2, N): whether each frame is to be flipped vertically, and horizontally.
     rows: dict[Annotation, slice]  # Frames of one kind lie side by side.
-
-
-def steps_per_epoch(frames: int, batch_size: int) -> int:
-    return ceil(frames / batch_size)
 
 
 def batches(
     split: CachedSplit, batch_size: int, random: np.random.Generator, ignored: Collection[Annotation] = ()
 ) -> Iterator[Batch]:
-    """An endless run of flipped batches, all of one size: a short one is filled from the next shuffle.
+    """An endless run of batches, all of one size: a short one is filled from the next shuffle.
 
     Where a site has both, half of a batch is labelled frames, repeated as needed, and half unlabelled.
     """
@@ -44,17 +40,9 @@ def batches(
         rows, start = {}, 0
         for kind, group in groupby(kind for kind, _ in drawn):
             rows[kind] = slice(start, start := start + len(list(group)))
-        yield Batch(_flipped(split.pixels[[index for _, index in drawn]], random), rows)
+        yield Batch([index for _, index in drawn], random.random((2, len(drawn))) < 0.5, rows)
 
 
 def _shuffles(indices: Sequence[int], random: np.random.Generator) -> Iterator[int]:
     while True:
         yield from random.permutation(indices)
-
-
-def _flipped(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    words = pixels.view(np.uint32)  # Moves a pixel's four bytes as one, which is several times faster.
-    for axis in (1, 2):
-        chosen = random.random(len(words)) < 0.5
-        words[chosen] = np.flip(words[chosen], axis)
-    return pixels

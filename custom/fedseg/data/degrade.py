@@ -1,7 +1,7 @@
-"""Simulated annotations: a site's full training masks made scarce, noisy or into scribbles, as in Zheng et al."""
+"""Simulated annotations: a site's full training masks made scarce or noisy, or into scribbles, points or boxes."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,6 +16,7 @@ from fedseg.files import staged_folder
 
 PAPER_WIDTH = 1280
 PAPER_ITERATIONS = (15, 20)
+BACKGROUND_CLICKS = 5
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,16 @@ def noisy(spoiled_share: float, iterations: tuple[int, int] = PAPER_ITERATIONS) 
     return Degradation(Annotation.NOISY, spoiled_share, partial(spoil, iterations=iterations))
 
 
-def scribble() -> Degradation:
-    return Degradation(Annotation.SCRIBBLE, 1, lambda mask, _: skeletons(mask))
+def scribble(share: float = 1) -> Degradation:
+    return Degradation(Annotation.SCRIBBLE, share, lambda mask, _: skeletons(mask))
+
+
+def point(share: float = 1) -> Degradation:
+    return Degradation(Annotation.POINT, share, clicks)
+
+
+def box(share: float = 1) -> Degradation:
+    return Degradation(Annotation.BOX, share, lambda mask, _: outside_boxes(mask))
 
 
 def spoil(mask: np.ndarray, random: np.random.Generator, iterations: tuple[int, int] = PAPER_ITERATIONS) -> np.ndarray:
@@ -66,6 +75,35 @@ def skeletons(mask: np.ndarray) -> np.ndarray:
     return strokes
 
 
+def clicks(mask: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """One click in each region of an instrument, away from its edge, and a few anywhere on the background."""
+    points = np.full_like(mask, UNLABELLED)
+    background = np.flatnonzero(mask == 0)
+    points.flat[random.choice(background, min(BACKGROUND_CLICKS, len(background)), replace=False)] = 0
+    for index, region in _regions(mask):
+        depth = cv2.distanceTransform(np.pad(region, 1).astype(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+        points.flat[random.choice(np.flatnonzero(depth >= depth.max() / 2))] = index
+    return points
+
+
+def boxes_around(mask: np.ndarray) -> tuple[tuple[int, int, int, int, int], ...]:
+    found = ((index, *cv2.boundingRect(region.astype(np.uint8))) for index, region in _regions(mask))
+    return tuple((index, x, y, x + width, y + height) for index, x, y, width, height in found)
+
+
+def outside_boxes(mask: np.ndarray) -> np.ndarray:
+    label = mask.copy()
+    for _, x0, y0, x1, y1 in boxes_around(mask):
+        label[y0:y1, x0:x1] = UNLABELLED
+    return label
+
+
+def _regions(mask: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    for index in np.unique(mask[(mask > 0) & (mask != UNLABELLED)]).tolist():
+        count, regions = cv2.connectedComponents((mask == index).astype(np.uint8))
+        yield from ((index, regions == number) for number in range(1, count))
+
+
 def degrade_site(site: Site, out: Path, degradation: Degradation, seed: int) -> Site:
     """Copy `site` to `out` with its full training masks degraded. Validation and test labels stay as they are."""
     full = [frame for frame in site.splits["training"] if frame.annotation is Annotation.FULL]
@@ -83,18 +121,17 @@ def degrade_site(site: Site, out: Path, degradation: Degradation, seed: int) -> 
             return frame
 
         def degraded(frame: Frame) -> Frame:
-            if frame.annotation is not Annotation.FULL:
-                return copied(frame)
-            marked = frame.model_copy(update={"annotation": degradation.annotation})
+            marked = frame.model_copy(update={"annotation": degradation.annotation, "boxes": None})
+            if frame.image not in chosen:  # Among noisy masks, a learner is never told which were spoiled.
+                hidden = frame.annotation is Annotation.FULL and degradation.annotation is Annotation.NOISY
+                return copied(marked if hidden else frame)
             if degradation.change is None:
-                return copied(
-                    marked.model_copy(update={"label": None, "boxes": None}) if frame.image in chosen else frame
-                )
-            copied(marked)  # Untouched masks are marked too: a learner is never told which were spoiled.
-            if frame.image in chosen:
-                path = stage / str(frame.label)
-                write_png(path, degradation.change(read_label(path), random))
-            return marked
+                return copied(marked.model_copy(update={"label": None}))
+            path = stage / str(copied(marked).label)
+            mask = read_label(path)
+            write_png(path, degradation.change(mask, random))
+            boxed = degradation.annotation is Annotation.BOX
+            return marked.model_copy(update={"boxes": boxes_around(mask)}) if boxed else marked
 
         splits = {
             split: [degraded(frame) if split == "training" else copied(frame) for frame in frames]

@@ -4,8 +4,7 @@ import cv2
 import numpy as np
 
 from fedseg.data.site import UNLABELLED
-
-Size = tuple[int, int]  # Width, then height.
+from fedseg.data.size import Size
 
 
 def resize_frame(image: np.ndarray, size: Size) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Self
 import safetensors.numpy
 from pydantic import BaseModel
 
+from fedseg.data.site import Annotation
 from fedseg.errors import refuse_if_any
 from fedseg.federation.protocol import Checked
 from fedseg.files import write_atomically
@@ -25,8 +26,19 @@ class History(BaseModel):
     checked: dict[str, Checked] = {}
     rounds: list[RoundResult] = []
     site_weights: dict[str, float] = {}  # What the aggregation rule carries into the next round.
+    frozen: str | None = None  # The hash of a frozen encoder's weights, which lie beside the checkpoint.
     best_round: int | None = None
     best_validation: dict[str, Tally] = {}
+
+    @property
+    def sizes(self) -> dict[str, float]:
+        """What each site counts for, by the plan's `weighting`. A site with no labels still counts as one frame."""
+
+        def size(checked: Checked) -> float:
+            labelled = checked.training_frames - checked.annotations.get(Annotation.NONE, 0)
+            return max(1, {"frames": checked.training_frames, "labelled": labelled, "equal": 1}[self.plan.weighting])
+
+        return {site: size(checked) for site, checked in self.checked.items()}
 
     @property
     def accepted_rounds(self) -> dict[str, int]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from natsort import natsorted
 
 from fedseg import __version__
+from fedseg.aggregation import normalised
 from fedseg.federation.checkpoint import History
 from fedseg.federation.protocol import Scored
 from fedseg.files import write_atomically, write_json
@@ -22,6 +23,12 @@ def data_notes(history: History) -> list[str]:
         )
     if len(synthetic) < len(history.checked) and (warning := history.plan.demo_warning()):
         notes.append(warning)
+    for site, share in normalised(history.sizes).items():
+        if 0.5 < share < 1:
+            notes.append(
+                f"{site} starts with {share:.0%} of the weight, more than all other sites together. To even this out, "
+                "set `weighting` to labelled or equal; `local_steps` evens out the work in a round."
+            )
     if sampled := natsorted(site for site, checked in history.checked.items() if checked.measures_on == "training"):
         notes.append(
             f"For want of validation frames, uncertainty at {', '.join(sampled)} is measured on a fixed sample of "

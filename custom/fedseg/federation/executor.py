@@ -16,13 +16,14 @@ from nvflare.apis.signal import Signal
 
 from fedseg.federation import protocol
 from fedseg.federation.bundling import refuse_shadowing
+from fedseg.federation.frozen import FrozenStore
 from fedseg.federation.liveness import answer_pings
 from fedseg.federation.party import LAST_ERROR_FILE, Party, locked
 from fedseg.federation.protocol import Failure, Instructions, SiteError, TaskName
 from fedseg.federation.site_state import SiteState
 from fedseg.files import write_atomically
 from fedseg.imports import lasting_imports
-from fedseg.model_file import split_models
+from fedseg.model_file import ModelSpec, encode_model, split_models
 
 if TYPE_CHECKING:
     from fedseg.federation.site_work import SiteWork
@@ -79,15 +80,22 @@ class SegmentationExecutor(Executor):
             if abort.triggered:
                 raise _Aborted
 
-        if name is TaskName.KEEP:
-            SiteState(party.state_folder(instructions.plan)).keep_model(task[protocol.MODEL_KEY], instructions.round)
+        plan, frozen = instructions.plan, FrozenStore(party.cache_root, instructions.frozen)
+        weights = {} if name is TaskName.CHECK else from_shareable(task).data
+        if name in (TaskName.FREEZE, TaskName.KEEP):
+            with protocol.failing_as(Failure.FROZEN):
+                if name is TaskName.FREEZE:
+                    frozen.write(weights)
+                else:
+                    model = encode_model(ModelSpec.from_plan(plan), weights, frozen.read())
+                    SiteState(party.state_folder(plan)).keep_model(model, instructions.round)
             return protocol.attach(protocol.Kept(), Shareable())
 
-        if self._work is None or self._work.plan != instructions.plan:
+        if self._work is None or self._work.plan != plan:
             with lasting_imports():
                 from fedseg.federation.site_work import SiteWork  # Brings torch, which an idle process never needs.
 
-            self._work = SiteWork(party, instructions.plan)
+            self._work = SiteWork(party, plan, frozen)
         accepted_round = instructions.accepted_rounds.get(party.name, 0)
         if name is TaskName.CHECK:
             with protocol.failing_as(Failure.SHADOWED):
@@ -95,7 +103,6 @@ class SegmentationExecutor(Executor):
             (party.state_root / LAST_ERROR_FILE).unlink(missing_ok=True)
             return protocol.attach(self._work.check(accepted_round), Shareable())
 
-        weights = from_shareable(task).data
         if name is TaskName.SCORE:
             return protocol.attach(self._work.score(split_models(weights), stop_if_aborted), Shareable())
         if name is TaskName.MEASURE:

@@ -19,11 +19,11 @@ PROTOCOL = 1  # Raise it when parties on either side of a change could misread e
 _PROTOCOL_KEY = "fedseg_protocol"
 _MESSAGE_KEY = "fedseg_message"
 _FAILURE_KEY = "fedseg_failure"
-MODEL_KEY = "fedseg_model"
 
 
 class TaskName(StrEnum):
     CHECK = "check"  # Before round 1.
+    FREEZE = "freeze"  # Store a frozen encoder's weights. Only for sites that lack them.
     TRAIN = "train"  # Validate the incoming model, then train on it.
     MEASURE = "measure"  # FedEvi's second exchange in a round: measure the surrogate model.
     SCORE = "score"  # Validate the last aggregate, test it and the best earlier one, and keep it.
@@ -40,11 +40,12 @@ class Failure(StrEnum):
     NO_DATASET = "it has no folder for the plan's data set, or that folder is missing or not an absolute path"
     BAD_DATA = "its site folder has problems that `fedseg-prep check` will name"
     CLASSES = "its classes differ from the plan's"
-    NO_LEARNER = "it has a kind of annotation for which the plan names no learner"
+    NO_LEARNER = "the plan ignores every kind of annotation that it has"
     DEVICE = "its GPU cannot be used, and it has not chosen the CPU"
     COMPILER = "the plan demands torch.compile, and it has no compiler"
     STATE = "its saved state for this run is missing, damaged or in use; restore it, or start a new run"
     DATA_CHANGED = "its data has changed since this run began; restore it, or start a new run"
+    FROZEN = "the frozen encoder's weights there do not have the server's hash; see that no filter alters task data"
     DISK = "it cannot read or write a file; its disk may be full, or a permission missing"
     INTERNAL = "an unexpected error stopped it"
 
@@ -81,6 +82,7 @@ class Instructions(Message):
     plan: Plan
     round: int  # The round to train; in the last two tasks, the round of the last and of the chosen model.
     accepted_rounds: dict[str, int]  # By site, the last round whose update is part of the model.
+    frozen: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")] | None = None  # The hash of a frozen encoder's weights.
 
 
 Count = Annotated[int, Field(ge=0, le=MAX_FRAMES)]
@@ -94,6 +96,7 @@ class Checked(Message):
     bfloat16: bool
     compiled: bool
     synthetic: bool
+    lacks_frozen: bool = False
     measures_on: Literal["validation", "training"] | None = None  # Where FedEvi's uncertainties come from.
 
     @property
@@ -125,6 +128,7 @@ class Kept(Message):
 
 ANSWERS: dict[str, type[Message]] = {
     TaskName.CHECK: Checked,
+    TaskName.FREEZE: Kept,
     TaskName.TRAIN: Trained,
     TaskName.MEASURE: Measured,
     TaskName.SCORE: Scored,

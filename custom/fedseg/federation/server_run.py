@@ -7,16 +7,19 @@ from pathlib import Path
 from pkgutil import resolve_name
 from statistics import fmean
 
-from fedseg.aggregation import FedAvg, SiteWeights
-from fedseg.catalog import AGGREGATIONS
+from natsort import natsorted
+
+from fedseg.aggregation import FedAvg, SiteWeights, normalised
+from fedseg.catalog import AGGREGATIONS, frozen_encoder_of
 from fedseg.errors import FedsegError
 from fedseg.federation.checkpoint import Checkpoint, History
 from fedseg.federation.conclusion import data_notes, gather_results, write_results
+from fedseg.federation.frozen import FrozenStore
 from fedseg.federation.protocol import Checked, Instructions, Measured, Scored, Trained
 from fedseg.federation.status import StatusBoard
 from fedseg.files import write_atomically
 from fedseg.imports import lasting_imports
-from fedseg.model_file import ModelSpec, Weights, encode_model
+from fedseg.model_file import ModelSpec, Weights, digest_of, encode_model
 from fedseg.plan import Plan
 from fedseg.report.summary import summary_lines
 from fedseg.results import REPORT_FILE, SNAPSHOTS, Results, RoundResult, SiteRound
@@ -46,8 +49,12 @@ class ServerRun:
         self._reports: dict[str, SiteRound] = {}
         self._resumed_from_round = self.last_round or None
         self._curves = TensorBoardCurves(out / "tensorboard")
-        # Made while the sites do their check.
-        self._first_weights = None if self.last_round else ThreadPoolExecutor().submit(first_weights, plan)
+        # Made while the sites do their check, unless the check must name their hash.
+        self._first_weights = None if self.last_round else ThreadPoolExecutor().submit(_first_weights, plan)
+        if self._first_weights and frozen_encoder_of(plan.network):
+            _, frozen = self._first_weights.result()
+            self.checkpoint.history.frozen = digest_of(frozen)
+            self.frozen.write(frozen)
         status.update(phase="checking", rounds_done=self.last_round, rounds=plan.rounds, sites=self.sites)
 
     @property
@@ -55,20 +62,29 @@ class ServerRun:
         return self.checkpoint.last_round
 
     @property
+    def frozen(self) -> FrozenStore:
+        return FrozenStore(self.state, self.checkpoint.history.frozen)
+
+    @property
     def training_frames(self) -> dict[str, int]:
         return {site: checked.training_frames for site, checked in self.checkpoint.history.checked.items()}
 
     def weights(self) -> Weights:
         if self._first_weights and not self.checkpoint.models:
-            self.checkpoint.models[0] = self._first_weights.result()
+            self.checkpoint.models[0], _ = self._first_weights.result()
         return self.checkpoint.models[self.last_round]
 
     def instructions(self, round_number: int) -> Instructions:
-        return Instructions(plan=self.plan, round=round_number, accepted_rounds=self.checkpoint.history.accepted_rounds)
+        history = self.checkpoint.history
+        return Instructions(
+            plan=self.plan, round=round_number, accepted_rounds=history.accepted_rounds, frozen=history.frozen
+        )
 
     def admit(self, checked: dict[str, Checked]) -> None:
         self.checkpoint.history.checked |= checked
-        notes = data_notes(self.checkpoint.history)
+        shares = natsorted(normalised(self.checkpoint.history.sizes).items())
+        listed = ", ".join(f"{site} {share:.0%}" for site, share in shares)
+        notes = [f"Shares of the average: {listed}.", *data_notes(self.checkpoint.history)]
         if self._resumed_from_round:
             notes.append(f"Continuing after round {self._resumed_from_round}.")
         for note in notes:
@@ -76,8 +92,7 @@ class ServerRun:
         self._status.update(notes=notes)
 
     def opening_weights(self) -> SiteWeights:
-        sizes = {site: float(frames) for site, frames in self.training_frames.items()}
-        return self.rule.before(sizes, self.checkpoint.history.site_weights)
+        return self.rule.before(self.checkpoint.history.sizes, self.checkpoint.history.site_weights)
 
     def closing_weights(self, trained: dict[str, Trained], measured: dict[str, Measured]) -> SiteWeights:
         self._reports = {
@@ -114,7 +129,7 @@ class ServerRun:
         self.checkpoint.add_round(result, weights)
         if self.plan.snapshot_every and result.round % self.plan.snapshot_every == 0:
             snapshot = self._out / SNAPSHOTS / f"{result.round}.safetensors"
-            write_atomically(snapshot, encode_model(ModelSpec.from_plan(self.plan), weights))
+            write_atomically(snapshot, self._model_file(weights))
         self.checkpoint.write(self.state)
 
         logger.info("server spent round %d on: processor %.3f s", result.round, time.process_time() - self._busy)
@@ -131,26 +146,26 @@ class ServerRun:
             seconds_left=fmean(past.seconds for past in rounds[-3:]) * (self.plan.rounds - result.round),
         )
 
-    def choose_model(self, scored: dict[str, Scored]) -> tuple[Results, bytes]:
+    def choose_model(self, scored: dict[str, Scored]) -> Results:
         self.checkpoint.add_validation({site: answer.validation for site, answer in scored.items()})
-        results = gather_results(self.checkpoint.history, scored, self._resumed_from_round)
-        return results, encode_model(ModelSpec.from_plan(self.plan), self.checkpoint.models[results.model_round])
+        return gather_results(self.checkpoint.history, scored, self._resumed_from_round)
 
-    def publish(self, results: Results, model: bytes) -> None:
+    def publish(self, results: Results) -> None:
         self._curves.update(results.rounds)
-        write_results(results, model, self._out)
+        write_results(results, self._model_file(self.checkpoint.models[results.model_round]), self._out)
         logger.info("\n".join(["The run is finished.", *summary_lines(results), f"Report: {self._out / REPORT_FILE}"]))
         self._status.update(phase="finished")
 
     def close(self) -> None:
         self._curves.close()
 
+    def _model_file(self, weights: Weights) -> bytes:
+        return encode_model(ModelSpec.from_plan(self.plan), weights, self.frozen.read())
 
-def first_weights(plan: Plan) -> Weights:
+
+def _first_weights(plan: Plan) -> tuple[Weights, Weights]:
     # The server's only use of torch and MONAI, which a continued run never pays for.
     with lasting_imports():
-        import torch
+        from fedseg.learning.pretrained import first_weights
 
-        from fedseg.learning.segmenter import Segmenter
-
-    return Segmenter(ModelSpec.from_plan(plan), torch.device("cpu"), plan.seed).weights()
+    return first_weights(plan)

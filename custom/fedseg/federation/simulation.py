@@ -18,19 +18,36 @@ from fedseg.errors import FedsegError, refuse_if_any
 from fedseg.federation.checkpoint import Checkpoint
 from fedseg.federation.job import DEMO_SITES, Job
 from fedseg.federation.party import LAST_ERROR_FILE, RUN_VARIABLE, SERVER, SIMULATOR_JOB_ID, locked, simulated_state
-from fedseg.federation.site_settings import DATA_VARIABLE, DEVICE_VARIABLE, SiteSettings, existing_folder, read_site_for
+from fedseg.federation.site_settings import (
+    DATA_VARIABLE,
+    DEVICE_VARIABLE,
+    FEATURES_VARIABLE,
+    SiteSettings,
+    existing_folder,
+    read_site_for,
+)
 from fedseg.federation.status import Status, read_status
 from fedseg.files import read_json
 from fedseg.results import LOG_FILE, RESULTS_FILE, Results, refuse_to_overwrite
 
 
-def simulate(job: Job, out: Path, data: Path | None, device: str | None, show: Callable[[Status], None]) -> Results:
+def simulate(
+    job: Job,
+    out: Path,
+    data: Path | None,
+    device: str | None,
+    show: Callable[[Status], None],
+    features: Path | None = None,
+) -> Results:
     """Train on the site folders in `data`, or else on demo scenes. The same `out` continues a run."""
     environment = os.environ | {RUN_VARIABLE: str(out.resolve())}
     if data is None and DATA_VARIABLE in environment:
         data = existing_folder(environment[DATA_VARIABLE], DATA_VARIABLE)
     if data is not None:
         environment[DATA_VARIABLE] = str(data.resolve())
+    if job.plan.caches_features:  # Outside the workspace, so that a continued run finds them again.
+        features = features or Path(os.environ.get(FEATURES_VARIABLE, out / "state" / ".features"))
+        environment[FEATURES_VARIABLE] = str(features.resolve())
     if device is not None:
         environment[DEVICE_VARIABLE] = SiteSettings.checked({"device": device}, "--device").device
     sites = list(DEMO_SITES) if data is None else _sites_in(data, job, show)

@@ -21,6 +21,7 @@ from fedseg.plan import Plan
 SETTINGS_FILE = Path("local/fedseg_site.json")
 DATA_VARIABLE = "FEDSEG_DATA"
 DEVICE_VARIABLE = "FEDSEG_DEVICE"
+FEATURES_VARIABLE = "FEDSEG_FEATURES"  # Lets simulated runs, whose workspace is thrown away, share cached features.
 
 
 class SiteSettings(BaseModel):
@@ -70,6 +71,12 @@ def find_site_folder(party: Party, settings: SiteSettings, dataset: str) -> Path
         return existing_folder(settings.datasets[dataset], f"'{dataset}' in {path}")
 
 
+def features_folder(party: Party) -> Path:
+    if party.is_simulated and FEATURES_VARIABLE in os.environ:
+        return Path(os.environ[FEATURES_VARIABLE])
+    return party.cache_root / "features"
+
+
 def existing_folder(text: str, origin: str, below: str = "") -> Path:
     if not Path(text).is_absolute():
         raise FedsegError(f"{origin} is '{text}', but sites run in folders of their own. Give an absolute path.")
@@ -90,11 +97,6 @@ def read_site_for(plan: Plan, folder: Path) -> Site:
             Failure.CLASSES,
             f"{path} has the classes [{', '.join(site.classes)}], but the plan has [{', '.join(plan.classes)}]. "
             "Import the site with the plan's --classes, or change the plan's `classes`.",
-        )
-    for kind in site.annotations("training").keys() - plan.learners.keys():
-        raise SiteError(
-            Failure.NO_LEARNER,
-            f"{path} has '{kind}' frames, for which the plan names no learner. Set `learners.{kind}` in the plan.",
         )
     if all(plan.learners[kind] == IGNORE for kind in site.annotations("training")):
         raise SiteError(Failure.NO_LEARNER, f"The plan's `learners` ignores every training frame in {path}.")

@@ -15,9 +15,10 @@ from fedseg.catalog import AGGREGATIONS
 from fedseg.data.cache import CachedSite, cache_site
 from fedseg.data.site import SPLITS
 from fedseg.federation.cores import CoreShare
+from fedseg.federation.frozen import FrozenStore
 from fedseg.federation.party import Party
 from fedseg.federation.protocol import Checked, Failure, Measured, Scored, Trained, failing_as
-from fedseg.federation.site_settings import SiteSettings, find_site_folder, read_site_for
+from fedseg.federation.site_settings import SiteSettings, features_folder, find_site_folder, read_site_for
 from fedseg.federation.site_state import SiteState
 from fedseg.imports import lasting_imports
 from fedseg.learning.device import choose_device, describe
@@ -41,8 +42,9 @@ _DEFAULT_THREADS = torch.get_num_threads()  # Lower than the cores if the user h
 class SiteWork:
     """Holds only what can be rebuilt: whatever a later round needs goes through `SiteState`."""
 
-    def __init__(self, party: Party, plan: Plan) -> None:
+    def __init__(self, party: Party, plan: Plan, frozen: FrozenStore) -> None:
         self.party = party
+        self.frozen = frozen
         self.plan = plan
         self.settings = SiteSettings.of(party)
         self.state = SiteState(party.state_folder(plan))
@@ -53,7 +55,7 @@ class SiteWork:
         with failing_as(Failure.COMPILER):
             self.tuning = Tuning.choose(plan, self.device, len(site.splits["training"]))
         with failing_as(Failure.BAD_DATA):
-            self.data: CachedSite = cache_site(site, plan.image_size, party.cache_root)
+            self.data: CachedSite = cache_site(site, plan.cache_size, party.cache_root)
 
     def check(self, accepted_round: int) -> Checked:
         self.state.load(accepted_round, self.data.digest)
@@ -65,6 +67,7 @@ class SiteWork:
             bfloat16=self.tuning.bfloat16,
             compiled=self.tuning.compiled,
             synthetic=site.synthetic,
+            lacks_frozen=not self.frozen.is_ready(),
             measures_on=self._measured_frames[0] if self._measured_frames else None,
         )
 
@@ -106,7 +109,8 @@ class SiteWork:
             validation = self._evaluate(models[max(models)], "validation")
             test = {number: self._evaluate(weights, "test") for number, weights in models.items()}
         self.state.save_scores({number: tally.scores(self.plan.classes) for number, tally in test.items()})
-        self.state.keep_model(encode_model(ModelSpec.from_plan(self.plan), models[max(models)]), max(models))
+        last = encode_model(ModelSpec.from_plan(self.plan), models[max(models)], self.frozen.read())
+        self.state.keep_model(last, max(models))
         floor = self.settings.minimum_frames
         return Scored(
             validation=validation.revealing(floor),
@@ -126,7 +130,7 @@ class SiteWork:
         from fedseg.learning.evaluation import evaluate
 
         with failing_as(Failure.BAD_DATA):
-            return evaluate(self._model, self.data, split, boundaries=split == "test")
+            return evaluate(self._model, self._fed, split, boundaries=split == "test")
 
     def _uncertainties(self) -> tuple[float | None, float | None]:
         """Of the weights that the model now holds."""
@@ -134,7 +138,7 @@ class SiteWork:
             return None, None
         from fedseg.learning.uncertainty import measure
 
-        found = measure(self._model, self.data, *self._measured_frames)
+        found = measure(self._model, self._fed, *self._measured_frames)
         return found if math.isfinite(sum(found)) else (None, None)
 
     @cached_property
@@ -155,11 +159,24 @@ class SiteWork:
         with lasting_imports():
             from fedseg.learning.segmenter import Segmenter
 
-        return Segmenter(ModelSpec.from_plan(self.plan), self.device)
+        model = Segmenter(ModelSpec.from_plan(self.plan), self.device)
+        with failing_as(Failure.FROZEN):
+            model.load_frozen(self.frozen.read())
+        return model
+
+    @cached_property
+    def _fed(self) -> CachedSite:
+        """The data with its cached features, where the plan has any."""
+        if not self.plan.caches_features:
+            return self.data
+        from fedseg.learning.features import with_features
+
+        folder = features_folder(self.party)
+        return with_features(self.data, self._model, str(self.frozen.digest), self.tuning.bfloat16, folder)
 
     @cached_property
     def _trainer(self) -> "Trainer":
         model = self._model
         from fedseg.learning.training import Trainer
 
-        return Trainer(self.plan, model, [self.data.splits["training"]], self.party.name)
+        return Trainer(self.plan, model, [self._fed.splits["training"]], self.party.name)

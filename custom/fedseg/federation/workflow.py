@@ -132,12 +132,18 @@ class SegmentationScatterAndGather(ScatterAndGather):
     def _check_sites(self, fl_ctx: FLContext) -> None:
         self._ask(Task(TaskName.CHECK.value, Shareable()), self._run.last_round + 1, fl_ctx)
         self._require_quorum("The check before training")
-        self._absent = self._poll.missing
-        self._run.admit(self._poll.answers)
+        checked, self._absent = self._poll.answers, self._poll.missing
+        if lacking := [site for site, answer in checked.items() if answer.lacks_frozen]:
+            task = Task(TaskName.FREEZE.value, DXO(DataKind.WEIGHTS, self._run.frozen.read()).to_shareable())
+            self._ask(task, self._run.last_round + 1, fl_ctx, lacking)
+            self._absent = self._poll.missing
+            self._poll.answers |= {site: answer for site, answer in checked.items() if site not in lacking}
+            self._require_quorum("Sending the frozen encoder")
+        self._run.admit(checked)
 
     def _measure_surrogate(self, fl_ctx: FLContext) -> dict[str, protocol.Measured]:
         task = Task(TaskName.MEASURE.value, self.aggregator.aggregate(fl_ctx))
-        self._ask(task, self._current_round, fl_ctx, self._trained.missing)
+        self._ask(task, self._current_round, fl_ctx, missing=self._trained.missing)
         self._require_quorum(f"Measuring in round {self._current_round}")
         return self._poll.answers
 
@@ -147,17 +153,25 @@ class SegmentationScatterAndGather(ScatterAndGather):
         models = DXO(DataKind.WEIGHTS, join_models(run.checkpoint.models))
         self._ask(Task(TaskName.SCORE.value, models.to_shareable()), run.last_round, fl_ctx)
         self._require_quorum("Scoring")
-        results, model = run.choose_model(self._poll.answers)
+        results = run.choose_model(self._poll.answers)
 
         if results.model_round != run.last_round:  # The sites have kept the last one.
-            task = Task(TaskName.KEEP.value, Shareable({protocol.MODEL_KEY: model}))
-            self._ask(task, results.model_round, fl_ctx, self._poll.missing)
+            chosen = DXO(DataKind.WEIGHTS, run.checkpoint.models[results.model_round]).to_shareable()
+            self._ask(Task(TaskName.KEEP.value, chosen), results.model_round, fl_ctx, missing=self._poll.missing)
         results.notes += [f"{site} may not have the chosen model." for site in self._poll.missing]
-        run.publish(results, model)
+        run.publish(results)
 
-    def _ask(self, task: Task, round_number: int, fl_ctx: FLContext, unasked: dict[str, str] | None = None) -> None:
+    def _ask(
+        self,
+        task: Task,
+        round_number: int,
+        fl_ctx: FLContext,
+        sites: list[str] | None = None,
+        missing: dict[str, str] | None = None,
+    ) -> None:
+        """By default it asks every site of the job, but those that are `missing` from the task before."""
         timeout = self._run.plan.round_timeout
-        self._poll = Poll(self._run.sites, self._absent | (unasked or {}), timeout)
+        self._poll = Poll(sites or self._run.sites, self._absent | (missing or {}), timeout)
         self._status.update(answered=0)
         if not self._poll.awaited:
             return

@@ -3,6 +3,7 @@
 from fedseg.data.cache import CachedSite
 from fedseg.data.images import read_label
 from fedseg.data.site import Annotation
+from fedseg.learning.examples import Examples
 from fedseg.learning.metrics import annotated_scores, boundary_scores, overlap_scores
 from fedseg.learning.segmenter import Segmenter
 from fedseg.scores import Tally
@@ -20,7 +21,8 @@ def evaluate(model: Segmenter, data: CachedSite, split_name: str, boundaries: bo
         indices = labelled[start : start + _FRAMES_AT_ONCE]
         frames = [split.frames[index] for index in indices]
         labels = [read_label(data.site.folder / str(frame.label)) for frame in frames]
-        masks = model.segment(split.pixels[indices], [label.shape for label in labels])
+        examples = Examples.load(split, indices, model.device)
+        masks = model.masks(model.predict(examples.images, examples.features), [label.shape for label in labels])
         for frame, label, mask in zip(frames, labels, masks, strict=True):
             if frame.annotation is Annotation.FULL:
                 scores = overlap_scores(mask, label, nested)

@@ -5,7 +5,9 @@ pixels give no gradient. No loss reads a value back from the device.
 """
 
 import math
+from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -51,3 +53,15 @@ def one_hot(labels: Tensor, like: Tensor) -> Tensor:
 def labelled_mean(values: Tensor, labels: Tensor) -> Tensor:
     labelled = labels != UNLABELLED
     return (values * labelled).sum() / labelled.sum().clamp(min=1)
+
+
+def box_projection(logits: Tensor, boxes: Sequence[np.ndarray]) -> Tensor:
+    """An instrument reaches every row and column of its box: 1 - Dice of the maxima there, as a mean over boxes."""
+    probabilities = logits.softmax(dim=1).unbind()
+    terms = []
+    for frame, listed in zip(probabilities, boxes, strict=True):
+        for index, x0, y0, x1, y1 in listed.tolist():
+            inside = frame[index, y0:y1, x0:x1]
+            maxima = torch.cat([inside.amax(dim=0), inside.amax(dim=1)])
+            terms.append(1 - 2 * maxima.sum() / (maxima.square().sum() + len(maxima)))
+    return torch.stack(terms).mean()

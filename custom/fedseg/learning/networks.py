@@ -1,11 +1,14 @@
-"""The networks that a plan can name. Each maps normalised (N, 3, H, W) frames to (N, classes, H, W) logits."""
+"""The U-Nets that start from random weights. Each maps normalised (N, 3, H, W) frames to (N, classes, H, W) logits."""
+
+from collections.abc import Sequence
 
 from monai.networks.nets import BasicUNet, UNet
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional
 
 from fedseg.learning.prelu import with_quick_prelu
 
-STRIDE = 16  # Height and width must be multiples of this; `Segmenter` pads them.
+STRIDE = 16  # Height and width are padded to multiples of this, or of a network's own `stride`.
 
 
 def classic_unet(classes: int) -> nn.Module:
@@ -23,3 +26,9 @@ def small_unet(classes: int) -> nn.Module:
     # MONAI's default PReLU stays: with ReLU this network can collapse to all background.
     network = UNet(2, 3, classes, channels=(16, 32, 64, 128, 256), strides=(2, 2, 2, 2), num_res_units=2, norm="batch")
     return with_quick_prelu(network)
+
+
+def resized(maps: Tensor, shape: Sequence[int]) -> Tensor:
+    if tuple(maps.shape[-2:]) == tuple(shape):
+        return maps
+    return functional.interpolate(maps, tuple(shape), mode="bilinear")

@@ -1,5 +1,7 @@
-"""A network with its normalisation: frames in, classes out."""
+"""A network with its normalisation, its head and any frozen encoder: frames in, classes out."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from pkgutil import resolve_name
 
 import cv2
@@ -8,14 +10,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fedseg.catalog import NETWORKS
+from fedseg.catalog import NETWORKS, frozen_encoder_of
+from fedseg.data.size import smaller_size
+from fedseg.errors import FedsegError
 from fedseg.learning.evidence import log_alpha
-from fedseg.learning.networks import STRIDE
-from fedseg.model_file import ModelSpec, Weights
+from fedseg.learning.networks import STRIDE, resized
+from fedseg.model_file import ModelSpec, Weights, split_frozen
 
 
 class Segmenter(nn.Module):
-    """Maps (N, 3, H, W) colours in 0..1, of any size, to (N, classes, H, W) logits."""
+    """Maps (N, 3, H, W) colours in 0..1, of any size, to (N, classes, H, W) logits.
+
+    Only `network` is trained and averaged. A frozen encoder exists once `load_frozen` has given it weights.
+    """
 
     mean: Tensor
     std: Tensor
@@ -24,6 +31,7 @@ class Segmenter(nn.Module):
         super().__init__()
         self.spec = spec
         self.device = device
+        self.has_encoder = frozen_encoder_of(spec.network) is not None
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self.network: nn.Module = resolve_name(NETWORKS[spec.network])(len(spec.classes))
@@ -31,13 +39,25 @@ class Segmenter(nn.Module):
         self.register_buffer("std", torch.tensor(spec.std).view(3, 1, 1))
         self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, images: Tensor) -> Tensor:
+    def forward(self, images: Tensor, features: Tensor | None = None) -> Tensor:
+        """`features` spares the frozen encoder its work."""
         height, width = images.shape[-2:]
-        padded = functional.pad((images - self.mean) / self.std, (0, -width % STRIDE, 0, -height % STRIDE))
-        logits = self.network(padded.contiguous(memory_format=torch.channels_last))
-        # Softmax over so few channels is far quicker with the classes apart.
-        logits = logits[..., :height, :width].float().contiguous()
+        normalised = (images - self.mean) / self.std
+        if self.has_encoder:
+            small = resized(normalised, smaller_size((width, height), self.spec.decoder_size)[::-1])
+            logits = self.network(small, self.encoder(normalised) if features is None else features)
+            logits = resized(logits.float().contiguous(), (height, width))
+        else:
+            stride = getattr(self.network, "stride", STRIDE)
+            padded = functional.pad(normalised, (0, -width % stride, 0, -height % stride))
+            logits = self.network(padded.contiguous(memory_format=torch.channels_last))
+            # Softmax over so few channels is far quicker with the classes apart.
+            logits = logits[..., :height, :width].float().contiguous()
         return log_alpha(logits) if self.spec.evidential else logits
+
+    @torch.no_grad()
+    def encode(self, images: Tensor) -> Tensor:
+        return self.encoder((images - self.mean) / self.std)
 
     def weights(self) -> Weights:
         state = self.network.state_dict()
@@ -47,21 +67,31 @@ class Segmenter(nn.Module):
         # Strict, but for batch norm's step counters, which torch fills in itself.
         self.network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
 
-    def upload(self, pixels: np.ndarray) -> Tensor:
-        """Bytes to the device. From pinned memory the copy overlaps the GPU's work on the batch before."""
-        tensor = torch.tensor(pixels)
-        return tensor.pin_memory().to(self.device, non_blocking=True) if self.device.type == "cuda" else tensor
+    def load_frozen(self, weights: Weights) -> None:
+        if reference := frozen_encoder_of(self.spec.network):
+            with torch.device("meta"):
+                encoder: nn.Module = resolve_name(reference)()
+            encoder.load_state_dict({name: torch.tensor(value) for name, value in weights.items()}, assign=True)
+            self.encoder = encoder.requires_grad_(False).to(self.device)
+
+    def load_model(self, weights: Weights, path: Path) -> None:
+        """All that the model file at `path` holds."""
+        trained, frozen = split_frozen(weights)
+        try:
+            self.load_weights(trained)
+            self.load_frozen(frozen)
+        except RuntimeError as error:
+            raise FedsegError(f"The weights in {path} are not those of a '{self.spec.network}'.") from error
 
     @torch.no_grad()
-    def predict(self, frames: np.ndarray) -> Tensor:
-        """Logits for (N, H, W, 3) frames at the network's size."""
-        return self.eval()(to_colours(self.upload(frames)))
+    def predict(self, images: Tensor, features: Tensor | None = None) -> Tensor:
+        return self.eval()(images, None if features is None else features.float())
 
-    def segment(self, frames: np.ndarray, shapes: list[tuple[int, ...]]) -> list[np.ndarray]:
-        """Class indices for (N, H, W, 3) frames at the network's size, each brought to its own (height, width)."""
+    def masks(self, logits: Tensor, shapes: Sequence[tuple[int, ...]]) -> list[np.ndarray]:
+        """Class indices, each frame's at its own (height, width)."""
         masks = [
             functional.interpolate(one[None], shape, mode="bilinear")[0].max(dim=0).indices.byte().cpu().numpy()
-            for one, shape in zip(self.predict(frames), shapes, strict=True)
+            for one, shape in zip(logits, shapes, strict=True)
         ]
         return [_largest_component(mask) for mask in masks] if self.spec.largest_component else masks
 
@@ -70,8 +100,3 @@ def _largest_component(mask: np.ndarray) -> np.ndarray:
     """Of all foreground classes together, since one may lie inside another."""
     count, regions, statistics, _ = cv2.connectedComponentsWithStats(mask)
     return mask * (regions == 1 + statistics[1:, cv2.CC_STAT_AREA].argmax()) if count > 2 else mask
-
-
-def to_colours(pixels: Tensor) -> Tensor:
-    """(N, H, W, 3 or more) bytes to (N, 3, H, W) colours in 0..1."""
-    return pixels[..., :3].permute(0, 3, 1, 2) / 255

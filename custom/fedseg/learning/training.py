@@ -1,8 +1,9 @@
 """The one training loop."""
 
+import math
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pkgutil import resolve_name
 
 import numpy as np
@@ -10,12 +11,13 @@ import torch
 from torch import Tensor
 
 from fedseg.catalog import IGNORE, LEARNERS
-from fedseg.data.batches import Batch, batches, steps_per_epoch
+from fedseg.data.batches import Batch, batches
 from fedseg.data.cache import CachedSplit
 from fedseg.data.site import Annotation
+from fedseg.learning.augmentation import drop_features, jitter_colours, warp
 from fedseg.learning.examples import Examples
 from fedseg.learning.learners.base import Learner
-from fedseg.learning.segmenter import Segmenter, to_colours
+from fedseg.learning.segmenter import Segmenter
 from fedseg.learning.tuning import Tuning, reuse_freed_memory
 from fedseg.model_file import Weights
 from fedseg.plan import Plan
@@ -50,7 +52,7 @@ class Trainer:
         }
         self.tuning = Tuning.choose(plan, model.device, sum(len(split.frames) for split in splits))
         self._forward = torch.compile(model, dynamic=False) if self.tuning.compiled else model
-        self._parameters = list(model.parameters())
+        self._parameters = list(model.network.parameters())
         reuse_freed_memory()
 
     def train_round(
@@ -69,34 +71,58 @@ class Trainer:
         anchor = [value.detach().clone() for value in self._parameters] if plan.aggregation == "fedprox" else None
         random = np.random.default_rng([plan.seed, zlib.crc32(self.name.encode()), round_number])
         sources = [batches(split, plan.batch_size, random, self._ignored) for split in self.splits]
-        epoch_steps = [steps_per_epoch(len(split.frames), plan.batch_size) for split in self.splits]
+        epoch_steps = [plan.steps_an_epoch(len(split.frames)) for split in self.splits]
         turns = np.repeat(range(len(sources)), epoch_steps)
         total_loss = torch.zeros((), device=self.model.device)
 
-        for epoch in range((round_number - 1) * plan.local_epochs, round_number * plan.local_epochs):
+        for epoch in range((round_number - 1) * plan.epochs_a_round, round_number * plan.epochs_a_round):
+            progress = epoch / (plan.rounds * plan.epochs_a_round)
+            optimizer.param_groups[0]["lr"] = self._learning_rate(round_number, progress)
             for turn in random.permutation(turns) if len(sources) > 1 else turns:
                 before_step()
                 with stopwatch.part("data"):
                     batch = next(sources[turn])
+                    examples = self._examples(self.splits[turn], batch, random)
                 with stopwatch.part("steps"):
-                    loss = self._loss(batch, epoch / (plan.rounds * plan.local_epochs), random)
+                    loss = self._loss(examples, batch.rows, progress, random)
                     self._descend(loss, optimizer, anchor)
                     total_loss += loss.detach()
 
-        steps = len(turns) * plan.local_epochs
+        steps = len(turns) * plan.epochs_a_round
         return Outcome(self.model.weights(), self._state(optimizer), total_loss.item() / steps, steps)
 
-    def _loss(self, batch: Batch, progress: float, random: np.random.Generator) -> Tensor:
+    def _learning_rate(self, round_number: int, progress: float) -> float:
+        rate = self.plan.learning_rate * self.plan.learning_rate_decay ** (round_number - 1)
+        return rate * (1 + math.cos(math.pi * progress)) / 2 if self.plan.schedule == "cosine" else rate
+
+    def _examples(self, split: CachedSplit, batch: Batch, random: np.random.Generator) -> Examples:
+        plan = self.plan
+        examples = Examples.load(split, batch.indices, self.model.device, batch.flips)
+        examples = jitter_colours(warp(examples, plan.zoom, plan.rotation, random), plan.colour_jitter, random)
+        if self.model.has_encoder:
+            with self._precision():
+                features = self.model.encode(examples.images) if examples.features is None else examples.features
+            examples = replace(
+                examples, features=features.to(torch.bfloat16 if self.tuning.bfloat16 else torch.float32)
+            )
+        return drop_features(examples, plan.feature_dropout, random)
+
+    def _precision(self) -> torch.autocast:
+        """For the networks alone: they return float32 logits, so losses keep their precision."""
+        return torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.tuning.bfloat16)
+
+    def _loss(
+        self, drawn: Examples, rows: dict[Annotation, slice], progress: float, random: np.random.Generator
+    ) -> Tensor:
         """One forward pass for all kinds. Labelled kinds count by their frames; the unlabelled term comes on top."""
-        pixels = self.model.upload(batch.pixels)
-        drawn = Examples(to_colours(pixels), pixels[..., 3].long())
-        # The networks alone: they return float32 logits, so losses keep their precision.
-        with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.tuning.bfloat16):
-            prepared = {kind: self.learners[kind].prepare(drawn[rows], random) for kind, rows in batch.rows.items()}
-            logits = self._forward(torch.cat([examples.images for examples in prepared.values()]))
+        with self._precision():
+            prepared = {kind: self.learners[kind].prepare(drawn[some], random) for kind, some in rows.items()}
+            features = [examples.features for examples in prepared.values() if examples.features is not None]
+            images = [examples.images for examples in prepared.values()]
+            logits = self._forward(_joined(images), _joined(features) if features else None)
         labelled = sum(len(examples) for kind, examples in prepared.items() if kind is not Annotation.NONE)
         terms = [
-            self.learners[kind].loss(logits[batch.rows[kind]], examples, progress)
+            self.learners[kind].loss(logits[rows[kind]], examples, progress)
             * (1 if kind is Annotation.NONE else len(examples) / labelled)
             for kind, examples in prepared.items()
         ]
@@ -118,9 +144,8 @@ class Trainer:
         for kind, learner in self.learners.items():
             learner.round_number = round_number
             learner.start_round(_section(state, kind))
-        rate = plan.learning_rate * plan.learning_rate_decay ** (round_number - 1)
         optimizer = torch.optim.Adam(
-            self._parameters, rate, plan.adam_betas, weight_decay=plan.weight_decay, fused=True
+            self._parameters, betas=plan.adam_betas, weight_decay=plan.weight_decay, fused=True
         )
         for name, parameter in self.model.network.named_parameters():
             for key, saved in _section(state, f"adam/{name}").items():
@@ -137,6 +162,10 @@ class Trainer:
             for section, tensors in sections.items()
             for key, tensor in tensors.items()
         }
+
+
+def _joined(parts: list[Tensor]) -> Tensor:
+    return (torch.cat(parts) if len(parts) > 1 else parts[0]).contiguous(memory_format=torch.channels_last)
 
 
 def _section(state: State, name: str) -> dict[str, Tensor]:

@@ -1,6 +1,7 @@
 """What a plan's `precision` and `compile` come to at one site, and the allocator's settings."""
 
 import ctypes
+import math
 import os
 import platform
 import shutil
@@ -28,8 +29,8 @@ class Tuning:
     def choose(cls, plan: Plan, device: torch.device, frames: int) -> Self:
         if plan.compile is True and not _can_compile(device):
             raise FedsegError("The plan has `compile: true`, which needs g++ and Python's headers. Install them.")
-        pixels = plan.rounds * plan.local_epochs * frames * plan.image_size[0] * plan.image_size[1]
-        repays = pixels >= _REPAYING_PIXELS[device.type]
+        steps = plan.rounds * plan.epochs_a_round * plan.steps_an_epoch(frames)
+        repays = steps * min(frames, plan.batch_size) * math.prod(plan.cache_size) >= _REPAYING_PIXELS[device.type]
         return cls(
             bfloat16=has_bfloat16(device) if plan.precision == "auto" else plan.precision == "bfloat16",
             compiled=repays and _can_compile(device) if plan.compile == "auto" else plan.compile,

@@ -76,7 +76,8 @@ def runs_of(study: Study, cells: Sequence[Cell], sites: dict[str, Site], out: Pa
     runs = []
     for seed, cell in product(dict.fromkeys(study.seeds), cells):
         plan = cell.job.plan.model_dump(mode="json", exclude={"run_name", "round_timeout", "seed"})
-        content = json.dumps([*shared, plan, cell.federated, cell.labels], sort_keys=True)
+        start = _digest(iter([Path(plan["start_from"])])) if plan["start_from"] else None
+        content = json.dumps([*shared, plan, start, cell.federated, cell.labels], sort_keys=True)
         runs.append(Run(cell, seed, out / "runs" / f"{hashlib.sha256(content.encode()).hexdigest()[:12]}-seed-{seed}"))
     return runs
 
@@ -131,7 +132,7 @@ def _check_site(plan: Plan, site: Site, labels: str) -> None:
     if degradation := parse_labels(labels):
         if Annotation.FULL not in site.annotations("training"):
             raise FedsegError(f"{site.folder} has no full training masks to make '{labels}'. Import it with them.")
-        if degradation.share == 1 and plan.learners.get(degradation.annotation, IGNORE) == IGNORE:
+        if degradation.share == 1 and plan.learners[degradation.annotation] == IGNORE:
             raise FedsegError(f"No learner would use '{labels}' labels. Set `learners.{degradation.annotation}`.")
 
 

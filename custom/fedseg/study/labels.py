@@ -7,15 +7,15 @@ from fedseg.errors import FedsegError
 
 UNCHANGED = "unchanged"
 _SHARE = r"(0|1|1\.0*|0?\.\d+)"
-_PLAIN = {"scribble": degrade.scribble}
+_PLAIN = {"scribble": degrade.scribble, "point": degrade.point, "box": degrade.box}
 
 
 def parse_labels(text: str) -> degrade.Degradation | None:
     words = " ".join(text.split())
     if words == UNCHANGED:
         return None
-    if words in _PLAIN:
-        return _PLAIN[words]()
+    if match := re.fullmatch(f"({'|'.join(_PLAIN)})(?: {_SHARE})?", words):
+        return _PLAIN[match[1]](float(match[2] or 1))
     if match := re.fullmatch(f"scarce {_SHARE}", words):
         return degrade.scarce(float(match[1]))
     if match := re.fullmatch(rf"noisy {_SHARE}(?: (\d+)-(\d+))?", words):

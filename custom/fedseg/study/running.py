@@ -1,5 +1,6 @@
 """One run of a study: simulate its labels, train, and score on every site. No score here ever chooses a model."""
 
+import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -10,12 +11,16 @@ from fedseg.data.degrade import degrade_site
 from fedseg.data.site import Site
 from fedseg.federation.party import locked
 from fedseg.federation.simulation import simulate
+from fedseg.federation.site_settings import FEATURES_VARIABLE
 from fedseg.federation.status import Status
 from fedseg.files import write_atomically
 from fedseg.learning.device import choose_device
 from fedseg.learning.evaluation import evaluate
+from fedseg.learning.features import with_features
+from fedseg.learning.pretrained import first_weights
 from fedseg.learning.segmenter import Segmenter
-from fedseg.model_file import ModelSpec, encode_model, read_model
+from fedseg.learning.tuning import Tuning
+from fedseg.model_file import ModelSpec, Weights, digest_of, encode_model, read_model, split_frozen
 from fedseg.results import MODEL_FILE, SNAPSHOTS
 from fedseg.scores import Tally
 from fedseg.study.cells import Run
@@ -38,20 +43,25 @@ class _Running:
     ) -> None:
         self.run, self.split, self.device, self.show, self.scratch = run, split, device, show, scratch
         self.plan = run.job.plan
+        self.features = Path(os.environ.get(FEATURES_VARIABLE, run.folder.with_name("features")))
         self.outcome = Outcome.read(run.folder)
         self.model = Segmenter(ModelSpec.from_plan(self.plan), choose_device(device), run.seed)
+        first, self.frozen = first_weights(self.plan)
+        self.model.load_weights(first)
+        self.model.load_frozen(self.frozen)
+        self.frozen_digest = digest_of(self.frozen)
         self.training = {name: self._with_labels(name, sites[name]) for name in run.cell.labels}
         self.scored = {name: self._cached(site.with_only(split)) for name, site in sites.items()}
 
     def finish(self) -> None:
         folder = self.run.folder
         if self.run.cell.federated:
-            simulate(self.run.job, folder, self.scratch / "sites", self.device, self._follow)
-            weights = read_model(folder / MODEL_FILE)[1]
+            simulate(self.run.job, folder, self.scratch / "sites", self.device, self._follow, self.features)
+            weights = _trained_weights(folder / MODEL_FILE)
         else:
             sites = {name: self._cached(site) for name, site in self.training.items()}
             weights = train_unfederated(self.plan, self.model, sites, folder / "state", self._after_round)
-            write_atomically(folder / MODEL_FILE, encode_model(self.model.spec, weights))
+            write_atomically(folder / MODEL_FILE, encode_model(self.model.spec, weights, self.frozen))
         self.model.load_weights(weights)
         self.outcome.final = self._score()
         self.outcome.write(folder)
@@ -59,7 +69,7 @@ class _Running:
     def _follow(self, status: Status) -> None:
         self.show(status.rounds_done)
         for path in (self.run.folder / SNAPSHOTS).glob("[0-9]*.safetensors"):
-            self.model.load_weights(read_model(path)[1])
+            self.model.load_weights(_trained_weights(path))
             self._score_round(int(path.stem))
             path.unlink()
 
@@ -85,4 +95,12 @@ class _Running:
 
     def _cached(self, site: Site) -> CachedSite:
         root = self.scratch / ("training" if site.splits["training"] else "scored")
-        return cache_site(site, self.plan.image_size, root)
+        data = cache_site(site, self.plan.cache_size, root)
+        if not self.plan.caches_features:
+            return data
+        bfloat16 = Tuning.choose(self.plan, self.model.device, len(site.frames)).bfloat16
+        return with_features(data, self.model, self.frozen_digest, bfloat16, self.features)
+
+
+def _trained_weights(path: Path) -> Weights:
+    return split_frozen(read_model(path)[1])[0]

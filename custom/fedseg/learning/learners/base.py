@@ -7,7 +7,7 @@ from torch import Tensor
 
 from fedseg.learning.evidence import evidence_penalty
 from fedseg.learning.examples import Examples
-from fedseg.learning.losses import cross_entropy
+from fedseg.learning.losses import box_projection, cross_entropy, dice
 from fedseg.learning.segmenter import Segmenter
 from fedseg.plan import Plan
 
@@ -32,12 +32,19 @@ class Learner(ABC):
     def loss(self, logits: Tensor, examples: Examples, progress: float) -> Tensor:
         """`progress` is the share of the whole run's epochs that are done."""
 
-    def label_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
-        """Cross-entropy on the labelled pixels, with what the plan adds to it."""
-        loss = cross_entropy(logits, labels)
+    def label_loss(self, logits: Tensor, examples: Examples) -> Tensor:
+        """Cross-entropy on the labelled pixels, the box term wherever there are boxes, and what the plan adds."""
+        loss = cross_entropy(logits, examples.labels)
+        if examples.has_boxes.any():
+            loss = loss + self.plan.x.get("box", 1) * box_projection(logits, examples.boxes)
         if self.plan.is_evidential:
-            loss = loss + evidence_penalty(logits, labels, self.round_number)
+            loss = loss + evidence_penalty(logits, examples.labels, self.round_number)
         return loss
+
+    def mask_loss(self, logits: Tensor, examples: Examples) -> Tensor:
+        """The same for labels that cover whole regions, where Dice has a meaning."""
+        loss = self.label_loss(logits, examples)
+        return loss + self.plan.dice_weight * dice(logits, examples.labels) if self.plan.dice_weight else loss
 
     def after_step(self) -> None:
         return

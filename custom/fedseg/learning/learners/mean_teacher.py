@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fedseg.learning.examples import Examples
+from fedseg.learning.augmentation import cut_mix
+from fedseg.learning.examples import Examples, upload
 from fedseg.learning.learners.base import Learner
 from fedseg.learning.losses import consistency, ramp_up
 from fedseg.learning.segmenter import Segmenter
@@ -20,18 +21,19 @@ class MeanTeacher(Learner):
         super().__init__(plan, model)
         # It stays in training mode: the global model's norm statistics are those of other hospitals too.
         self.teacher = Segmenter(model.spec, model.device).requires_grad_(False)
-        self._parameters = list(self.teacher.parameters()), list(model.parameters())
+        self._parameters = list(self.teacher.network.parameters()), list(model.network.parameters())
 
     def start_round(self, state: dict[str, Tensor]) -> None:
-        self.teacher.load_state_dict(state or self.model.state_dict())
+        self.teacher.network.load_state_dict(state or self.model.network.state_dict())
 
     @torch.no_grad()
     def prepare(self, examples: Examples, random: np.random.Generator) -> Examples:
-        images = examples.images
+        images, features = examples.images, examples.features
         count, _, height, width = images.shape
-        boxes = self.model.upload(random_boxes(count, height, width, random))
-        predicted = self.teacher(images).softmax(dim=1)
-        return Examples(cut_mix(images, boxes), cut_mix(predicted, boxes))
+        boxes = upload(random_boxes(count, height, width, random), images.device)
+        predicted = self.teacher(images, features).softmax(dim=1)
+        mixed_features = None if features is None else cut_mix(features, boxes)
+        return Examples(cut_mix(images, boxes), cut_mix(predicted, boxes), mixed_features)
 
     def weight(self, progress: float) -> float:
         return self.plan.consistency_weight * ramp_up(progress)
@@ -45,12 +47,7 @@ class MeanTeacher(Learner):
             teacher.lerp_(student, 1 - self.plan.teacher_decay)
 
     def state(self) -> dict[str, Tensor]:
-        return self.teacher.state_dict() if self.plan.keep_teacher else {}
-
-
-def cut_mix(frames: Tensor, boxes: Tensor) -> Tensor:
-    """Each frame, with its box taken from the frame before it."""
-    return torch.where(boxes, frames.roll(1, dims=0), frames)
+        return self.teacher.network.state_dict() if self.plan.keep_teacher else {}
 
 
 def random_boxes(count: int, height: int, width: int, random: np.random.Generator) -> np.ndarray:

@@ -14,5 +14,4 @@ class NoiseRobust(Learner):
         return self.plan.noise_robust_weight * (1 - ramp_up(progress))
 
     def loss(self, logits: Tensor, examples: Examples, progress: float) -> Tensor:
-        labels = examples.labels
-        return self.label_loss(logits, labels) + self.weight(progress) * noise_robust_dice(logits, labels)
+        return self.mask_loss(logits, examples) + self.weight(progress) * noise_robust_dice(logits, examples.labels)

@@ -14,11 +14,11 @@ class Supervised(Learner):
     def loss(self, logits: Tensor, examples: Examples, progress: float) -> Tensor:
         if self.plan.is_evidential:
             return dice(logits, examples.labels) + evidence_penalty(logits, examples.labels, self.round_number)
-        return self.label_loss(logits, examples.labels)
+        return self.mask_loss(logits, examples)
 
 
 class PartialCrossEntropy(Learner):
     """For scribbles, where most pixels are unlabelled and so left out."""
 
     def loss(self, logits: Tensor, examples: Examples, progress: float) -> Tensor:
-        return self.label_loss(logits, examples.labels)
+        return self.label_loss(logits, examples)

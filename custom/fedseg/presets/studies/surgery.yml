@@ -5,8 +5,12 @@ unseen: surgery-5
 scores: [iou_present, iou]
 rows:
   - name: Mixed
-    mode: [federated, centralized, standalone]
+    mode: [federated, centralized]
     labels: &mixed {surgery-2: scarce 0.2, surgery-3: noisy 0.8, surgery-4: scribble}
+  - name: Mixed
+    mode: standalone
+    labels: *mixed
+    set: {rounds: 10}  # Half as many epochs, as in the paper.
   - name: Mixed, FedEvi
     labels: *mixed
     set: {aggregation: fedevi}

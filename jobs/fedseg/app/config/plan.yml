@@ -7,11 +7,23 @@ dataset: "instruments"
 # Class names, background first.
 classes: ["background", "instrument"]
 
-# One of unet, unet-small, unet-instance.
+# One of unet, unet-small, unet-instance, resnet18-unet, dinov2.
 network: "unet-small"
 
 # [width, height] at which the network sees frames.
 image_size: [80, 64]
+
+# A Hugging Face name, or a folder at the server. By default, the network's own.
+pretrained: null
+
+# An earlier model's file at the server, to go on from.
+start_from: null
+
+# The most at which a frozen encoder's decoder works.
+decoder_size: [160, 128]
+
+# Run a frozen encoder once a frame, and keep its output on disk.
+cache_features: true
 
 # Rounds of local training and averaging.
 rounds: 3
@@ -19,11 +31,17 @@ rounds: 3
 # Epochs that a site trains in a round.
 local_epochs: 8
 
+# Steps that a site trains in a round, in place of epochs.
+local_steps: null
+
 # Frames in a step.
 batch_size: 8
 
 # Adam's step size.
 learning_rate: 0.003
+
+# constant, or cosine down to zero.
+schedule: "constant"
 
 # What the step size is multiplied by each round.
 learning_rate_decay: 1.0
@@ -37,8 +55,23 @@ weight_decay: 0.0
 # Fixes the first weights, the batches and the augmentation.
 seed: 0
 
+# Augmentation: enlarge or shrink by up to this factor.
+zoom: 1.0
+
+# Augmentation: turn by up to this many degrees.
+rotation: 0.0
+
+# Augmentation: how far brightness and colour may change.
+colour_jitter: 0.0
+
+# Augmentation: the share of frozen features to drop.
+feature_dropout: 0.0
+
+# The weight of a Dice term beside cross-entropy, on masks.
+dice_weight: 0.0
+
 # The learner for each kind of annotation.
-learners: {"full": "supervised", "none": "mean-teacher", "noisy": "noise-robust-dice", "scribble": "partial-cross-entropy"}
+learners: {"full": "supervised", "none": "mean-teacher", "noisy": "noise-robust-dice", "scribble": "partial-cross-entropy", "point": "points", "box": "box-projection"}
 
 # What the mean teacher's term ramps up to.
 consistency_weight: 0.1
@@ -52,8 +85,23 @@ keep_teacher: false
 # What the noise-robust Dice term ramps down from.
 noise_robust_weight: 0.1
 
+# The weight of the gated CRF.
+crf_weight: 0.1
+
+# gated-crf: how far, in frame widths, an instrument may reach from its strokes.
+stroke_reach: null
+
+# None
+x: {}
+
+# What the pseudo-labels' term ramps up to.
+pseudo_label_weight: 1.0
+
 # One of fedavg, fedprox, fedevi.
 aggregation: "fedavg"
+
+# A site's size for the aggregation: its frames, its labelled frames, or equal.
+weighting: "frames"
 
 # FedProx's mu: the pull towards the global model.
 proximal_weight: 0.01

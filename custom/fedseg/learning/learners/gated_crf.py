@@ -1,0 +1,35 @@
+"""Learning from strokes and clicks, with a gated CRF for the pixels between them."""
+
+import torch
+from torch import Tensor
+
+from fedseg.data.site import UNLABELLED
+from fedseg.learning.crf import gated_crf
+from fedseg.learning.examples import Examples, upload
+from fedseg.learning.learners.base import Learner
+from fedseg.learning.losses import cross_entropy
+from fedseg.learning.morphology import grown
+
+
+class GatedCRF(Learner):
+    """Partial cross-entropy and the CRF. With the plan's `stroke_reach`, what no instrument can reach is background."""
+
+    def loss(self, logits: Tensor, examples: Examples, progress: float) -> Tensor:
+        labels = examples.labels
+        loss = self.label_loss(logits, examples) + self.plan.crf_weight * gated_crf(logits, examples.images)
+        if self.plan.stroke_reach is None:
+            return loss
+        marked = labels != UNLABELLED
+        telling = marked.any(dim=(1, 2)) & upload(~examples.has_boxes, labels.device)
+        far = telling[:, None, None] & ~self.within_reach(marked & (labels > 0), self.plan.stroke_reach)
+        return loss + self.plan.x.get("far", 1) * cross_entropy(logits, torch.where(far, 0, UNLABELLED))
+
+    def within_reach(self, marks: Tensor, reach: float) -> Tensor:
+        return grown(marks, round(reach * marks.shape[-1]))
+
+
+class Points(GatedCRF):
+    """A click says nothing of an instrument's length, so only a frame with no click on any is out of reach."""
+
+    def within_reach(self, marks: Tensor, reach: float) -> Tensor:
+        return marks.any(dim=(1, 2), keepdim=True).expand_as(marks)

@@ -1,0 +1,132 @@
+"""Studies without FLARE: the file, the grid, what is skipped, and the tables."""
+
+import csv
+
+import pytest
+from typer.testing import CliRunner
+
+from fedseg.cli import app
+from fedseg.data.images import read_label, write_png
+from fedseg.errors import FedsegError
+from fedseg.study import cells, running, unfederated
+from fedseg.study.outcome import Outcome
+from tests.support import assert_same_weights, toy_site, weights_in
+
+HEAD = """
+job: fedseg
+seeds: [0, 1]
+set: {rounds: 2, local_epochs: 1, image_size: [32, 32], batch_size: 4}
+"""
+
+
+@pytest.fixture
+def study(tmp_path):
+    for seed, name in enumerate("abc"):
+        toy_site(tmp_path / "data" / name, 4, validation=2, test=2, seed=seed)
+
+    def run(text, *options, out="out"):
+        (tmp_path / "mine.yml").write_text(HEAD + text)
+        arguments = ["study", tmp_path / "mine.yml", "--data", tmp_path / "data", "--out", tmp_path / out, *options]
+        return CliRunner().invoke(app, [*map(str, arguments), "--device", "cpu"], catch_exceptions=False).output
+
+    return run
+
+
+def rows_of(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def test_a_grid_is_listed_and_nothing_runs(study, tmp_path):
+    text = """
+unseen: c
+rows:
+  - mode: [federated, standalone, leave-one-out]
+    labels: {a: [scarce 0.5, noisy 0.8 1-5], b: scribble}
+    grid: {learning_rate: [1e-3, 1e-4]}
+"""
+    output = study(text, "--list")
+    assert output.startswith("Runs in this study: 40. Finished: 0.")
+    assert "without b, a noisy 0.8 1-5, learning_rate 1e-4, seed 1" in output
+    assert not (tmp_path / "out").exists()
+
+
+def test_tables_plots_and_skipping(study, tmp_path, monkeypatch):
+    text = """
+unseen: c
+score_every: 1
+overlays: 2
+reference: {origin: elsewhere, called: Published}
+rows: [{name: "=1+1 | <b>$x$", mode: centralized, labels: {all: scribble}, reference: "99.9"}]
+"""
+    assert "To make now: 1." in study(text, "--only", "2")
+    assert not list((tmp_path / "out").glob("mine*"))
+    assert "Finished: 1. To make now: 1." in study(text)
+    runs = rows_of(tmp_path / "out/mine-runs.csv")
+    assert [row["round"] for row in runs] == ["1", "2", "saved"] * 2
+    first, second = (float(row["c iou"]) for row in runs if row["round"] == "saved")
+    [unseen] = [row for row in rows_of(tmp_path / "out/mine.csv") if (row["sites"], row["score"]) == ("c", "iou")]
+    assert float(unseen["mean"]) == pytest.approx((first + second) / 2)
+    assert float(unseen["deviation"]) == pytest.approx(abs(first - second) / 2**0.5)
+    assert unseen["cell"].startswith("'=")
+    markdown = (tmp_path / "out/mine.md").read_text()
+    assert r"=1+1 \| \<b\>$x$" in markdown
+    assert "99.9" not in markdown
+    assert {path.stem for path in tmp_path.glob("out/*.png")} == {"mine-scores", "mine-curves", "mine-overlays"}
+
+    assert "Finished: 2." in study(text, "--list")
+    assert "Finished: 0." in study(text, "--list", "--set", "rounds=3")
+    with monkeypatch.context() as patch:
+        patch.setattr(cells, "_code_digest", lambda: "other code")
+        assert "Finished: 0." in study(text, "--list")
+    label = tmp_path / "data/a/labels/frame-training-0.png"
+    write_png(label, 1 - read_label(label))
+    assert "Finished: 0." in study(text, "--list")
+
+
+def test_published_figures_appear_on_the_papers_data(study, tmp_path):
+    for path in tmp_path.glob("data/*/datalist.json"):
+        path.write_text(path.read_text().replace("{", '{"origin": "paper",', 1))
+    output = study("reference: {origin: paper, called: Published}\nrows: [{reference: 99.9 ± 1}]", "--tables")
+    assert "| Published |" in output
+    assert "| not available | 0 | 99.9 ± 1 |" in output
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("rows: [{mode: centralized}, {lables: {a: scribble}}]", "Did you mean 'labels'"),
+        ("rows: [{mode: centralized}, {grid: {learning_rat: [1]}}]", "Did you mean 'learning_rate'"),
+        ("rows: [{mode: centralised}]", "'centralized'"),
+        ("rows: [{labels: {d: scribble}}]", "no such site as 'd'"),
+        ("rows: [{labels: {a: noisy 80}}]", "no kind of labels"),
+        ("rows: [{set: {classes: [background, tool]}}]", "has the classes"),
+        ("rows: [{set: {seed: 3}}]", "Give `seeds`"),
+        ("rows: [{}, {set: {rounds: 1}}]", "two cells are called"),
+    ],
+)
+def test_a_mistake_fails_before_the_first_run(study, tmp_path, text, words):
+    with pytest.raises(FedsegError, match=words):
+        study(text)
+    assert not (tmp_path / "out").exists()
+
+
+def test_one_failed_run_loses_no_other_and_continues_exactly(study, tmp_path, monkeypatch):
+    text = "rows: [{mode: standalone, sites: a, labels: {a: scarce 0.5}}]"
+    monkeypatch.setattr(unfederated, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
+    seen = []
+
+    def power_cut(self, number):
+        seen.append((self.run.seed, number))
+        if seen == [(0, 1), (0, 2)]:
+            raise MemoryError
+
+    monkeypatch.setattr(running._Running, "_after_round", power_cut)
+    with pytest.raises(FedsegError, match=r"Run 1 \(a alone, seed 0\): MemoryError"):
+        study(text)
+    assert rows_of(tmp_path / "out/mine.csv")[0]["seeds"] == "1"
+    study(text)
+    assert seen[4:] == [(0, 2)]
+    study(text, "--seed", "0", out="unbroken")
+    [resumed], [unbroken] = (list(tmp_path.glob(f"{out}/runs/*-seed-0")) for out in ("out", "unbroken"))
+    assert_same_weights(weights_in(resumed), weights_in(unbroken), tolerance=0)
+    assert Outcome.read(resumed).final.keys() == {"a", "b", "c"}
