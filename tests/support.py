@@ -5,12 +5,13 @@ import os
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from fedseg.data.degrade import skeletons
+from fedseg.data.degrade import boxes_around, clicks, outside_boxes, skeletons
 from fedseg.data.images import write_png
 from fedseg.data.site import Frame, Site
 from fedseg.model_file import read_model
@@ -57,8 +58,10 @@ def toy_site(folder, training, validation=0, test=0, classes=2, seed=0, prefix="
             write_png(folder / "images" / name, pixels.clip(0, 255).astype(np.uint8))
             label = None if kind == "none" else f"labels/{name}"
             if label:
-                write_png(folder / label, skeletons(mask) if kind == "scribble" else mask)
-            splits[split].append(Frame(image=f"images/{name}", label=label, annotation=kind, source=name))
+                sparse = {"scribble": skeletons, "box": outside_boxes, "point": partial(clicks, random=random)}
+                write_png(folder / label, sparse.get(kind, np.asarray)(mask))
+            boxes = boxes_around(mask) if kind == "box" else None
+            splits[split].append(Frame(image=f"images/{name}", label=label, annotation=kind, source=name, boxes=boxes))
     site = Site(folder, CLASSES[:classes], splits)
     site.write_datalist()
     return site

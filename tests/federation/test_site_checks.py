@@ -6,6 +6,7 @@ import pytest
 from nvflare.apis.shareable import Shareable
 
 from fedseg.federation import protocol
+from fedseg.federation.frozen import FrozenStore
 from fedseg.federation.party import SIMULATOR_JOB_ID, Party
 from fedseg.federation.protocol import Failure, Refused, SiteError
 from fedseg.federation.site_work import SiteWork
@@ -23,7 +24,7 @@ def kit(tmp_path, monkeypatch):
 def work(kit, settings, job_id="a-job", **changes):
     if settings is not None:
         (kit / "local/fedseg_site.json").write_text(json.dumps(settings))
-    return SiteWork(Party("site-1", kit, job_id), toy_plan(**changes))
+    return SiteWork(Party("site-1", kit, job_id), toy_plan(**changes), FrozenStore(kit, None))
 
 
 def failure_of(*arguments, **changes):
@@ -55,8 +56,8 @@ def test_nor_does_a_simulator_that_was_told_of_data(kit, monkeypatch, root):
 def test_data_that_cannot_follow_the_plan(kit, tmp_path):
     settings = {"datasets": {"instruments": str(toy_site(tmp_path / "data", ["point"]).folder)}}
     assert failure_of(kit, settings, classes=["background", "tool"]) is Failure.CLASSES
-    assert failure_of(kit, settings) is Failure.NO_LEARNER
-    assert failure_of(kit, settings | {"device": "cuda:99"}, learners={"point": "supervised"}) is Failure.DEVICE
+    assert failure_of(kit, settings, learners={"point": "ignore"}) is Failure.NO_LEARNER
+    assert failure_of(kit, settings | {"device": "cuda:99"}) is Failure.DEVICE
 
 
 def test_a_small_site_reveals_no_loss_and_no_score(kit, tmp_path):

@@ -5,8 +5,9 @@ import pytest
 
 from fedseg.errors import FedsegError
 from fedseg.federation.checkpoint import CHECKPOINT_FILE, Checkpoint, History
+from fedseg.federation.conclusion import data_notes
 from fedseg.federation.party import locked
-from fedseg.federation.protocol import Failure, SiteError
+from fedseg.federation.protocol import Checked, Failure, SiteError
 from fedseg.federation.site_state import SiteState
 from fedseg.results import RoundResult
 from fedseg.scores import Sum, Tally
@@ -71,3 +72,19 @@ def test_a_site_can_go_back_to_its_last_accepted_round(tmp_path):
 def test_a_run_in_use_is_not_opened_twice(tmp_path):
     with locked(tmp_path, 0), pytest.raises(FedsegError, match="in use"), locked(tmp_path, 0):
         pass
+
+
+@pytest.mark.parametrize(("weighting", "sizes"), [("frames", [970, 30]), ("labelled", [10, 30]), ("equal", [1, 1])])
+def test_hours_of_unlabelled_video_need_not_take_the_weight(weighting, sizes):
+    def checked(**annotations):
+        return Checked(
+            split_frames={}, annotations=annotations, device="cpu", bfloat16=False, compiled=False, synthetic=False
+        )
+
+    sites = {"video": checked(full=10, none=960), "small": checked(box=30)}
+    history = History(plan=toy_plan(weighting=weighting), sites=list(sites), checked=sites)
+    assert list(history.sizes.values()) == sizes
+    warned = [note.split(" of the weight")[0] for note in data_notes(history) if "of the weight" in note]
+    assert (
+        warned == {"frames": ["video starts with 97%"], "labelled": ["small starts with 75%"], "equal": []}[weighting]
+    )

@@ -18,6 +18,7 @@ from fedseg.model_file import ModelSpec
 from tests.support import CLASSES, assert_same_weights, toy_plan, toy_site
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+KINDS = {"gated-crf": "scribble", "points": "point", "box-projection": "box", "filled-box": "box"}
 every_learner = pytest.mark.parametrize("name", LEARNERS)
 
 
@@ -27,7 +28,7 @@ def model_for(plan, device=DEVICE):
 
 def site_for(name, folder, classes=2, **changes):
     """A plan that uses the learner, and a toy site that needs it."""
-    kind = "full" if name in LABELLED_LEARNERS else "none"
+    kind = KINDS.get(name, "full" if name in LABELLED_LEARNERS else "none")
     plan = toy_plan(classes=CLASSES[:classes], learners={kind: name}, **changes)
     site = toy_site(folder / "site", ["full"] * 4 + [kind] * 4, test=4, classes=classes)
     return plan, cache_site(site, plan.image_size, folder / "cache")
@@ -58,10 +59,10 @@ def test_finite_on_empty_and_on_unlabelled_frames(name, classes, fill, evidentia
 
 @pytest.mark.parametrize("name", LABELLED_LEARNERS)
 @pytest.mark.parametrize("evidential", [False, True])
-def test_unlabelled_pixels_get_no_gradient(name, evidential):
+def test_unlabelled_pixels_get_no_supervised_gradient(name, evidential):
     labels = torch.full((2, 32, 32), 255)
     labels[:, 3] = 1
-    _, gradient = loss_and_gradient(name, labels, evidential=evidential)
+    _, gradient = loss_and_gradient(name, labels, evidential=evidential, crf_weight=0)
     assert (gradient.abs().sum(dim=1) > 0).equal(labels != 255)
 
 
@@ -82,9 +83,8 @@ def test_saved_state_continues_exactly(name, tmp_path):
 
 
 @every_learner
-@pytest.mark.parametrize("evidential", [False, True])
-def test_learns_a_toy_task(name, evidential, tmp_path):
-    plan, data = site_for(name, tmp_path, rounds=1, local_epochs=20, learning_rate=1e-2, evidential=evidential)
+def test_learns_a_toy_task(name, tmp_path):
+    plan, data = site_for(name, tmp_path, rounds=1, local_epochs=20, learning_rate=1e-2)
     model = model_for(plan)
     Trainer(plan, model, [data.splits["training"]], "site").train_round(1, model.weights(), {})
     assert evaluate(model, data, "test").mean("iou") > 0.7
@@ -108,3 +108,20 @@ def test_the_teacher_starts_as_the_model_and_trails_it():
     student.data += 1
     learner.after_step()
     torch.testing.assert_close(next(learner.teacher.parameters()), start + 0.01)
+
+
+def test_one_site_trains_on_every_kind_at_once_with_the_evidential_head(tmp_path):
+    plan = toy_plan(rounds=1, local_steps=40, batch_size=8, learning_rate=1e-2, aggregation="fedevi")
+    site = toy_site(tmp_path / "site", ["full", "noisy", "scribble", "point", "box", "none"] * 2, test=4)
+    model, data = model_for(plan), cache_site(site, plan.image_size, tmp_path)
+    assert Trainer(plan, model, [data.splits["training"]], "site").train_round(1, model.weights(), {}).steps == 40
+    assert evaluate(model, data, "test").mean("iou") > 0.7
+
+
+def test_stroke_reach_makes_background_of_what_is_far_from_an_instruments_strokes():
+    labels = torch.full((2, 32, 32), 255)
+    labels[0, 3] = 1
+    _, gradient = loss_and_gradient("gated-crf", labels, crf_weight=0, stroke_reach=0.125)
+    assert gradient[0, 1].any(dim=1).nonzero().flatten().tolist() == [3, *range(8, 32)]
+    assert (gradient[0, 1, 8:] > 0).all()
+    assert not gradient[1].any()

@@ -1,12 +1,14 @@
 import json
 import math
 
+import numpy as np
 import pytest
 import torch
 
+from fedseg.learning.crf import gated_crf
 from fedseg.learning.learners.mean_teacher import MeanTeacher
 from fedseg.learning.learners.noise_robust import NoiseRobust
-from fedseg.learning.losses import consistency, cross_entropy, noise_robust_dice
+from fedseg.learning.losses import box_projection, consistency, cross_entropy, noise_robust_dice
 from fedseg.learning.segmenter import Segmenter
 from fedseg.model_file import ModelSpec
 from tests.support import SHARED, needs_shared, toy_plan
@@ -55,3 +57,29 @@ def test_ramps_match_the_reference(reference, learner, name):
     weight = learner(plan, Segmenter(ModelSpec.from_plan(plan), torch.device("cpu"))).weight
     for epoch, expected in reference[f"{name}_weight_of_200_epochs"].items():
         assert weight(int(epoch) / 200) == pytest.approx(expected, abs=1e-9)
+
+
+def test_the_gated_crf_is_its_formula_in_value_and_gradient():
+    random = torch.Generator().manual_seed(0)
+    logits = torch.randn(2, 3, 10, 14, generator=random, requires_grad=True)
+    images = torch.rand(2, 3, 10, 14, generator=random) / 2
+    p, colours = (torch.nn.functional.avg_pool2d(maps, 2).flatten(2).mT for maps in (logits.softmax(1), images))
+    places = torch.cartesian_prod(torch.arange(5.0), torch.arange(7.0))
+    apart = places[:, None] - places
+    kernel = torch.exp(-apart.square().sum(-1) / 72 - (colours[:, None] - colours[:, :, None]).square().sum(-1) / 0.02)
+    neighbours = (apart.abs().amax(-1) <= 3) & apart.any(-1)
+    expected = (kernel * neighbours * (1 - p @ p.mT)).sum(-1).mean()
+    found = gated_crf(logits, images)
+    torch.testing.assert_close(
+        [found, *torch.autograd.grad(found, logits)], [expected, *torch.autograd.grad(expected, logits)]
+    )
+
+
+def test_a_diagonal_fills_its_box_and_half_of_one_does_not():
+    def loss(length):
+        instrument = torch.diag((torch.arange(8) < length).float())
+        return box_projection(
+            100 * torch.stack([1 - instrument, instrument])[None], [np.array([(1, 0, 0, 8, 8)])]
+        ).item()
+
+    assert [loss(8), loss(4), loss(0)] == pytest.approx([0, 1 / 3, 1], abs=1e-6)

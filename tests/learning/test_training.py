@@ -11,6 +11,7 @@ from fedseg.errors import FedsegError
 from fedseg.learning import device, tuning
 from fedseg.learning.learners.supervised import Supervised
 from fedseg.learning.prelu import QuickPReLU
+from fedseg.learning.pretrained import first_weights
 from fedseg.learning.segmenter import Segmenter
 from fedseg.learning.training import Trainer
 from fedseg.model_file import ModelSpec
@@ -69,8 +70,10 @@ def test_two_rounds_are_one_unbroken_run_of_adam(tmp_path):
 
 
 @pytest.mark.parametrize("network", NETWORKS)
-def test_networks_take_sizes_that_their_stride_does_not_divide(network):
+def test_networks_take_sizes_that_their_stride_does_not_divide(network, dinov2_folder):
     model = Segmenter(ModelSpec(network=network, classes=("a", "b", "c"), image_size=(45, 33)), CPU)
+    if model.has_encoder:
+        model.load_frozen(first_weights(toy_plan(network=network, pretrained=dinov2_folder))[1])
     assert model(torch.zeros(1, 3, 33, 45)).shape == (1, 3, 33, 45)
     assert {array.dtype for array in model.weights().values()} == {np.dtype("float32")}
 
