@@ -1,0 +1,76 @@
+"""A model file, loaded and ready for frames."""
+
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fedseg.data.resize import resize_frame
+from fedseg.data.site import DATALIST, Site
+from fedseg.errors import FedsegError
+from fedseg.imports import lasting_imports
+from fedseg.model_file import read_model
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from fedseg.learning.segmenter import Segmenter
+
+
+class Model:
+    """A trained model. `load_model` gives one."""
+
+    def __init__(self, segmenter: "Segmenter") -> None:
+        self._segmenter = segmenter
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The class names by index, background first."""
+        return self._segmenter.spec.classes
+
+    def predict(self, frame: np.ndarray) -> np.ndarray:
+        """(H, W) uint8 class indices for an (H, W, 3) uint8 RGB frame of any size."""
+        _check_frame(frame)
+        return self._segmenter.masks(logits_for(self._segmenter, frame), [frame.shape[:2]])[0]
+
+
+def load_model(path: str | PathLike[str], device: str = "auto") -> Model:
+    """Load a run's `model.safetensors` onto `auto`, `cpu`, `cuda` or `cuda:N`. Raises `FedsegError` if it cannot."""
+    return Model(load_segmenter(Path(path), device))
+
+
+def load_segmenter(path: Path, device: str, site: Site | None = None) -> "Segmenter":
+    """Refuses a model whose classes are not those of `site`."""
+    spec, weights = read_model(path)
+    if site and site.classes != spec.classes:
+        raise FedsegError(
+            f"{path} has the classes [{', '.join(spec.classes)}], but {site.folder / DATALIST} has "
+            f"[{', '.join(site.classes)}]. Import the site with the model's classes, in that order."
+        )
+    # Only now, so that a wrong path is refused without the wait for torch and MONAI.
+    with lasting_imports():
+        from fedseg.learning.device import choose_device
+        from fedseg.learning.segmenter import Segmenter
+
+    segmenter = Segmenter(spec, choose_device(device))
+    segmenter.load_model(weights, path)
+    return segmenter.eval()
+
+
+def logits_for(segmenter: "Segmenter", frame: np.ndarray) -> "Tensor":
+    """(1, classes, h, w), at the model's own size."""
+    from fedseg.learning.examples import to_colours, upload
+
+    return segmenter.predict(to_colours(upload(resize_frame(frame, segmenter.spec.image_size)[None], segmenter.device)))
+
+
+def _check_frame(frame: object) -> None:
+    if not isinstance(frame, np.ndarray):
+        raise FedsegError(f"A frame is a NumPy array, not a {type(frame).__name__}. Convert it with numpy.asarray.")
+    if frame.ndim != 3 or frame.shape[2] != 3 or not frame.size:
+        raise FedsegError(
+            f"A frame has the shape (height, width, 3), not {frame.shape}. Give one RGB frame, with the colours last."
+        )
+    if frame.dtype != np.uint8:
+        raise FedsegError(f"A frame is uint8, not {frame.dtype}. Scale it to 0..255, then use .astype('uint8').")
