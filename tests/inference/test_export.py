@@ -27,7 +27,8 @@ from tests.support import CLASSES
 
 SIZE = (56, 42)
 SCENE, _ = demo.draw_scene(demo.SITES[0][0], 2, np.random.default_rng(0))
-FRAMES = [cv2.resize(SCENE, size) for size in (SIZE, (112, 84), (333, 207), (50, 90))]
+# No area mean at these sizes lies near a half: random weights would make much of one value rounded the other way.
+FRAMES = [cv2.resize(SCENE, size) for size in (SIZE, (112, 84), (175, 105), (50, 90))]
 OPTIONS = {"unet-instance": {"evidential": True, "largest_component": True}}
 
 
@@ -90,7 +91,9 @@ def test_a_doubtful_output_is_refused(trained, command, tmp_path, name, words):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["kept"]
 
 
-@pytest.mark.parametrize("shape", [(42, 56), (84, 112), (168, 224), (1080, 1920), (43, 57), (20, 30), (90, 50), (1, 1)])
+@pytest.mark.parametrize(
+    "shape", [(42, 56), (84, 112), (168, 224), (207, 333), (1080, 1920), (43, 57), (20, 30), (90, 50), (1, 1)]
+)
 def test_the_graph_resizes_as_opencv_does(shape):
     frame = np.random.default_rng(0).integers(256, size=(*shape, 3), dtype=np.uint8)
     found = resized_like_opencv(torch.from_numpy(frame), *SIZE).permute(1, 2, 0).numpy()

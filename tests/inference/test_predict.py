@@ -71,6 +71,13 @@ def test_bad_files_are_all_named_and_nothing_is_written(trained, tmp_path, names
     assert [path.name for path in tmp_path.iterdir()] == ["in"]
 
 
+def test_an_overlay_never_replaces_a_mask(trained, tmp_path):
+    for name in ("a.png", "overlays/a.png"):
+        write_png(tmp_path / "in" / name, np.zeros((8, 8, 3), np.uint8))
+    with pytest.raises(FedsegError, match="Rename that folder"):
+        predict(trained[0], tmp_path / "in", tmp_path / "out", overlays=True)
+
+
 @pytest.mark.parametrize(
     ("metadata", "words"),
     [(None, "not a fedseg model"), ({"format": "1"}, "not a fedseg model"), ({"format": "2"}, "Upgrade")],

@@ -58,7 +58,7 @@ def test_names_stay_text_in_the_page_and_the_table(reviewed):
     _, out, rows = reviewed
     page = (out / "review.html").read_text(encoding="utf-8")
     assert "&lt;img src=x" in page
-    assert page.count("<img") == page.count('<img src="data:') == 2 * 3 + 2 * 2
+    assert page.count("<img") == page.count('<img src="data:') == 2 * 4 + 2 * 2
     assert [(row["image"], row["group"]) for row in rows if row["group"]] == [(f"'{MARKUP}", "'@case")]
 
 

@@ -32,6 +32,8 @@ def predict_files(
 ) -> int:
     """Write class indices at the input's size, for every image and every frame of video. Returns how many."""
     images, video_paths = _inputs_by_output(source)
+    if overlays and any(name.parent.parts[:1] == (OVERLAYS,) for name in images | video_paths):
+        raise FedsegError(f"Masks for {source / OVERLAYS} would mix with the overlays. Rename that folder.")
     videos, problems = {}, []
     for name, path in video_paths.items():
         try:

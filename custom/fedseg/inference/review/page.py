@@ -21,7 +21,8 @@ from fedseg.inference.review.findings import Finding, Rankings
 from fedseg.inference.review.width import TOLERANCE, Width
 from fedseg.report.wording import counted
 
-_LONGER_SIDE = 320
+_LONGER_SIDE = 400
+_LABEL_ONLY, _MODEL_ONLY = (255, 70, 160), (255, 200, 0)
 
 
 def write_page(
@@ -45,31 +46,41 @@ def write_page(
         tolerance=TOLERANCE,
         colour=class_colour,
         unlabelled=UNLABELLED,
+        label_only=_LABEL_ONLY,
+        model_only=_MODEL_ONLY,
         pictures=partial(_pictures, model, site),
         version=__version__,
     ).dump(str(path), encoding="utf-8")
 
 
 def _pictures(model: Model, site: Site, frame: Frame) -> dict[str, str]:
-    """Data URLs by caption: the frame, its label if it has one, and the model's mask."""
+    """Data URLs by caption: the frame and the model's mask, and if it has a label, that and where the two differ."""
     image, label = read_checked(site, frame)
     scale = _LONGER_SIDE / max(image.shape[:2])
     size = max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale))
     small = resize_frame(image, size)
-    views = {"Frame": small}
+    mask = resize_label(model.predict(image), size, sparse=False)
+    views = {"Frame": small, "Model": overlay(small, mask)}
     if label is not None:
-        views["Label"] = _with_label(small, resize_label(label, size, frame.annotation.is_sparse), frame, scale)
-    views["Model"] = overlay(small, resize_label(model.predict(image), size, sparse=False))
+        label = resize_label(label, size, frame.annotation.is_sparse)
+        if frame.annotation.is_sparse:  # Unlabelled is the highest value, so this thickens the strokes.
+            label = cv2.erode(label, np.ones((3, 3), np.uint8))
+        views |= {"Label": _with_label(small, label, frame, scale), "Difference": _difference(small, label, mask)}
     return {caption: _data_url(pixels) for caption, pixels in views.items()}
 
 
 def _with_label(image: np.ndarray, label: np.ndarray, frame: Frame, scale: float) -> np.ndarray:
-    if frame.annotation.is_sparse:  # Unlabelled is the highest value, so this thickens the strokes.
-        label = cv2.erode(label, np.ones((3, 3), np.uint8))
     painted = overlay(image, label, frame.annotation.is_sparse)
     for index, *corners in frame.boxes or ():
         x0, y0, x1, y1 = (round(corner * scale) for corner in corners)
         cv2.rectangle(painted, (x0, y0), (x1 - 1, y1 - 1), class_colour(index), 2)
+    return painted
+
+
+def _difference(image: np.ndarray, label: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    painted = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) // 2, cv2.COLOR_GRAY2RGB)
+    painted[(label != mask) & (label != UNLABELLED)] = _LABEL_ONLY
+    painted[(label == 0) & (mask > 0)] = _MODEL_ONLY
     return painted
 
 
