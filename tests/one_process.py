@@ -23,7 +23,10 @@ def federate(plan, folders, cache, absent=()):
     if plan.caches_features:
         bfloat16 = Tuning.choose(plan, model.device, 1).bfloat16
         sites = {name: with_features(site, model, digest_of(frozen), bfloat16, cache) for name, site in sites.items()}
-    frames = {name: len(site.splits["training"].frames) for name, site in sites.items()}
+    frames = {
+        name: sum(plan.weighting == "frames" or frame.is_labelled for frame in site.splits["training"].frames)
+        for name, site in sites.items()
+    }
     weights = {name: count / sum(frames.values()) for name, count in frames.items()}
     states = {name: {} for name in sites}
     models = {0: first}

@@ -79,3 +79,9 @@ def test_the_demo_warning_lasts_until_rounds_and_size_both_grow():
     assert "sized for a demo" in demo().demo_warning()
     assert demo("rounds=20").demo_warning()
     assert demo("rounds=20", "image_size=[160,128]").demo_warning() is None
+
+
+def test_asking_for_epochs_drops_a_jobs_fixed_steps():
+    stepped = demo("local_steps=5")
+    assert stepped.changed([("local_epochs", 2)], "--set").steps_an_epoch(80) == 10
+    assert demo("local_steps=5", "local_epochs=2").steps_an_epoch(80) == 5

@@ -66,7 +66,6 @@ class Plan(BaseModel):
     zoom: float = Field(1, ge=1, le=4, description="Augmentation: enlarge or shrink by up to this factor.")
     rotation: float = Field(0, ge=0, le=180, description="Augmentation: turn by up to this many degrees.")
     colour_jitter: float = Field(0, ge=0, le=1, description="Augmentation: how far brightness and colour may change.")
-    feature_dropout: float = Field(0, ge=0, lt=1, description="Augmentation: the share of frozen features to drop.")
     dice_weight: float = Field(0, ge=0, description="The weight of a Dice term beside cross-entropy, on masks.")
     learners: dict[Annotation, str] = Field(DEFAULT_LEARNERS, description="The learner for each kind of annotation.")
     consistency_weight: float = Field(0.1, ge=0, description="What the mean teacher's term ramps up to.")
@@ -77,7 +76,6 @@ class Plan(BaseModel):
     stroke_reach: float | None = Field(
         None, gt=0, le=1, description="gated-crf: how far, in frame widths, an instrument may reach from its strokes."
     )
-    x: dict[str, float] = {}
     pseudo_label_weight: float = Field(1, ge=0, description="What the pseudo-labels' term ramps up to.")
     aggregation: str = Field("fedavg", description=f"One of {', '.join(AGGREGATIONS)}.")
     weighting: Literal["frames", "labelled", "equal"] = Field(
@@ -143,7 +141,9 @@ class Plan(BaseModel):
         return plan.changed(map(parse_override, overrides), "--set")
 
     def changed(self, changes: Iterable[tuple[str, Any]], origin: str) -> Self:
-        settings = self.model_dump(mode="json")
+        settings, changes = self.model_dump(mode="json"), list(changes)
+        if "local_epochs" in dict(changes):  # Whoever asks for epochs must not get the job's steps.
+            settings["local_steps"] = None
         for dotted_key, given in changes:
             key, dot, entry = dotted_key.partition(".")
             value = {entry: given} if dot else given
@@ -203,9 +203,10 @@ class Plan(BaseModel):
             return None
         return (
             f"This plan is sized for a demo (rounds: {self.rounds}, at {width}x{height}), and will score poorly on "
-            "real frames. On a CPU use --set rounds=20 --set local_epochs=1 --set 'image_size=[160,128]' --set "
-            "learning_rate=1e-3. On a GPU use the paper's --set network=unet --set rounds=200 --set local_epochs=1 "
-            "--set 'image_size=[320,256]' --set batch_size=16 --set learning_rate=1e-4."
+            "real frames. Use the job fedseg_plus as it comes. For the paper's method use, on a CPU, --set rounds=20 "
+            "--set local_epochs=1 --set 'image_size=[160,128]' --set learning_rate=1e-3; on a GPU, --set network=unet "
+            "--set rounds=200 --set local_epochs=1 --set 'image_size=[320,256]' --set batch_size=16 --set "
+            "learning_rate=1e-4."
         )
 
 

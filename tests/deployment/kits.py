@@ -37,7 +37,8 @@ class Federation:
         if kits is None:
             provision(project_file(root), root / "elsewhere")
             (root / "elsewhere").rename(self.kits)  # Kits never run where they were made.
-        self.variables = variables or {"PYTHONPATH": REPOSITORY}
+        no_models = {"HF_HOME": root / "no-models", "HF_HUB_OFFLINE": 1}
+        self.variables = no_models | (variables or {"PYTHONPATH": REPOSITORY})
         self.processes = {}
         self.data = {
             "site-1": toy_site(root / f"{MARKER}-1", ["full"] * 2 + ["none"] * 6, test=5, seed=1, prefix=MARKER).folder,
@@ -94,7 +95,7 @@ class Federation:
         return (self.kits / site / "faults/held").unlink
 
     def submit(self, out, *options, job="fedseg", **settings):
-        flags = ["--kit", self.kits / ADMIN, "--out", out, "--sites", ",".join(SITES), *options, *set_flags(**settings)]
+        flags = ["--kit", self.kits / ADMIN, "--out", out, "--sites", ",".join(SITES), *set_flags(**settings), *options]
         self.command = start("fedseg", "submit", job, *flags)
         return self.command
 

@@ -12,7 +12,10 @@ from fedseg.errors import FedsegError
 from fedseg.federation.deployment.kit import Kit
 from fedseg.federation.deployment.provisioning import provision
 from fedseg.learning.pretrained import first_weights
+from fedseg.model_file import split_frozen
+from fedseg.plan import Plan
 from tests.deployment.kits import ADMIN, MARKER, SERVER, SITES, Federation, job_id_of, project_file
+from tests.one_process import federate
 from tests.support import (
     REPOSITORY,
     assert_same_weights,
@@ -99,6 +102,22 @@ def test_with_a_quorum_fedevi_goes_on_without_bad_updates_and_names_them(federat
         assert words in result["missing"]["site-2"]
     absent = [("site-2", number) for number in range(2, 8)]
     assert_same_weights(weights_in(tmp_path), federation.unbroken_weights(absent, **settings))
+
+
+def test_fedseg_plus_sends_its_encoder_once_and_resumes_exactly_under_fedevi(federation, tmp_path, dinov2_folder):
+    settings = {"network": "dinov2", "pretrained": dinov2_folder, "aggregation": "fedevi", "rounds": 3}
+    federation.sabotage("site-1", {2: "die"})
+    assert "Submitting again" in finish(federation.submit(tmp_path, job="fedseg_plus", **settings))
+    assert results_in(tmp_path)["resumed_from_round"] == 1
+
+    plan = Plan.model_validate(results_in(tmp_path)["plan"])
+    assert plan.learners["noisy"] == "refit"
+    trained, frozen = split_frozen(weights_in(tmp_path))
+    assert_same_weights(trained, federate(plan, federation.data, tmp_path / "cache")[3])
+    assert_same_weights(frozen, first_weights(plan)[1], tolerance=0)
+    for site in SITES:
+        logs = "".join(path.read_text() for path in (federation.kits / site).glob("*-*/log.txt"))
+        assert logs.count("got task assignment: name=freeze") == 1
 
 
 def test_a_failure_names_its_site_and_none_of_its_files(federation, tmp_path):

@@ -86,9 +86,9 @@ def test_a_run_killed_twice_ends_with_an_unbroken_runs_weights(tmp_path):
         "a": toy_site(tmp_path / "data/a", ["full"] * 2 + ["none"] * 6, seed=1).folder,
         "b": toy_site(tmp_path / "data/b", 6, validation=5, test=5, seed=2).folder,
     }
-    settings = {"rounds": 5, "local_epochs": 2, "keep_teacher": True, "aggregation": "fedevi"}
+    settings = {"rounds": 5, "local_epochs": 2, "keep_teacher": True}
     out = tmp_path / "run"
-    command = ["fedseg", "simulate", "fedseg", "--data", tmp_path / "data", "--out", out, *set_flags(**settings)]
+    command = ["fedseg", "simulate", "fedevi", "--data", tmp_path / "data", "--out", out, *set_flags(**settings)]
 
     first = start(*command)
     wait_until((out / "state/a/round-2.safetensors").exists)  # Trained, and not yet in the server's checkpoint.
@@ -111,7 +111,7 @@ def test_a_run_killed_twice_ends_with_an_unbroken_runs_weights(tmp_path):
     assert "uncertainty at a is measured on a fixed sample" in report
     assert "Epistemic uncertainty" in report
     last = Checkpoint.read(out / "state/server").models[5]
-    assert_same_weights(last, federate(toy_plan(**settings), folders, tmp_path / "cache")[5])
+    assert_same_weights(last, federate(toy_plan(aggregation="fedevi", **settings), folders, tmp_path / "cache")[5])
 
 
 def test_an_earlier_model_that_validated_better_is_saved_and_kept_at_the_site(tmp_path):

@@ -54,7 +54,7 @@ def test_cached_features_are_the_encoders_and_are_made_once(dinov2_folder, tmp_p
 
 
 def test_an_uncached_encoder_trains_with_every_augmentation_and_repeats_exactly(dinov2_folder, tmp_path):
-    augmented = {"zoom": 1.2, "rotation": 20, "colour_jitter": 0.2, "feature_dropout": 0.1, "cache_features": False}
+    augmented = {"zoom": 1.2, "rotation": 20, "colour_jitter": 0.2, "cache_features": False}
     plan = toy_plan(network="dinov2", pretrained=dinov2_folder, learners={"none": "pseudo-label"}, **augmented)
     site = toy_site(tmp_path / "site", ["full", "box", "none", "none"])
     model, split = model_for(plan), cache_site(site, plan.cache_size, tmp_path).splits["training"]

@@ -9,9 +9,10 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from fedseg.catalog import IGNORE
-from fedseg.data.check import datalist_problems
+from fedseg.data.cache import CachedSite
+from fedseg.data.check import NO_BACKGROUND, datalist_problems, lacks_background
 from fedseg.data.demo import write_demo_site
-from fedseg.data.site import DATALIST, Site
+from fedseg.data.site import DATALIST, Annotation, Site
 from fedseg.errors import FedsegError, refuse_if_any, validation_problems
 from fedseg.federation.party import Party
 from fedseg.federation.protocol import Failure, SiteError, failing_as
@@ -101,6 +102,16 @@ def read_site_for(plan: Plan, folder: Path) -> Site:
     if all(plan.learners[kind] == IGNORE for kind in site.annotations("training")):
         raise SiteError(Failure.NO_LEARNER, f"The plan's `learners` ignores every training frame in {path}.")
     return site
+
+
+def require_background(plan: Plan, data: CachedSite) -> None:
+    """Refuse a site from which the plan would learn no background."""
+    split = data.splits["training"]
+    used = {index: frame for index, frame in enumerate(split.frames) if plan.learners[frame.annotation] != IGNORE}
+    has_strokes = any(frame.annotation is Annotation.SCRIBBLE for frame in used.values())
+    is_inferred = has_strokes and plan.stroke_reach is not None and plan.learners[Annotation.SCRIBBLE] == "gated-crf"
+    if not is_inferred and lacks_background(used.values(), (split.pixels[index, ..., 3] for index in used)):
+        raise SiteError(Failure.BAD_DATA, f"{data.site.folder} cannot be trained on: {NO_BACKGROUND}")
 
 
 def _demo_folder(party: Party) -> Path:

@@ -18,7 +18,13 @@ from fedseg.federation.cores import CoreShare
 from fedseg.federation.frozen import FrozenStore
 from fedseg.federation.party import Party
 from fedseg.federation.protocol import Checked, Failure, Measured, Scored, Trained, failing_as
-from fedseg.federation.site_settings import SiteSettings, features_folder, find_site_folder, read_site_for
+from fedseg.federation.site_settings import (
+    SiteSettings,
+    features_folder,
+    find_site_folder,
+    read_site_for,
+    require_background,
+)
 from fedseg.federation.site_state import SiteState
 from fedseg.imports import lasting_imports
 from fedseg.learning.device import choose_device, describe
@@ -58,6 +64,7 @@ class SiteWork:
             self.data: CachedSite = cache_site(site, plan.cache_size, party.cache_root)
 
     def check(self, accepted_round: int) -> Checked:
+        require_background(self.plan, self.data)
         self.state.load(accepted_round, self.data.digest)
         site = self.data.site
         return Checked(

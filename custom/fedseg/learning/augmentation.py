@@ -44,7 +44,7 @@ def jitter_colours(examples: Examples, strength: float, random: np.random.Genera
 
 
 def drop_features(examples: Examples, share: float, random: np.random.Generator) -> Examples:
-    if not share or examples.features is None:
+    if examples.features is None:
         return examples
     features = examples.features
     kept = (random.random((*features.shape[:2], 1, 1)) >= share) / np.float32(1 - share)

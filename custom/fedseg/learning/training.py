@@ -14,7 +14,7 @@ from fedseg.catalog import IGNORE, LEARNERS
 from fedseg.data.batches import Batch, batches
 from fedseg.data.cache import CachedSplit
 from fedseg.data.site import Annotation
-from fedseg.learning.augmentation import drop_features, jitter_colours, warp
+from fedseg.learning.augmentation import jitter_colours, warp
 from fedseg.learning.examples import Examples
 from fedseg.learning.learners.base import Learner
 from fedseg.learning.segmenter import Segmenter
@@ -99,13 +99,11 @@ class Trainer:
         plan = self.plan
         examples = Examples.load(split, batch.indices, self.model.device, batch.flips)
         examples = jitter_colours(warp(examples, plan.zoom, plan.rotation, random), plan.colour_jitter, random)
-        if self.model.has_encoder:
-            with self._precision():
-                features = self.model.encode(examples.images) if examples.features is None else examples.features
-            examples = replace(
-                examples, features=features.to(torch.bfloat16 if self.tuning.bfloat16 else torch.float32)
-            )
-        return drop_features(examples, plan.feature_dropout, random)
+        if not self.model.has_encoder:
+            return examples
+        with self._precision():
+            features = self.model.encode(examples.images) if examples.features is None else examples.features
+        return replace(examples, features=features.to(torch.bfloat16 if self.tuning.bfloat16 else torch.float32))
 
     def _precision(self) -> torch.autocast:
         """For the networks alone: they return float32 logits, so losses keep their precision."""

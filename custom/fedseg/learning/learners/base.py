@@ -36,7 +36,7 @@ class Learner(ABC):
         """Cross-entropy on the labelled pixels, the box term wherever there are boxes, and what the plan adds."""
         loss = cross_entropy(logits, examples.labels)
         if examples.has_boxes.any():
-            loss = loss + self.plan.x.get("box", 1) * box_projection(logits, examples.boxes)
+            loss = loss + box_projection(logits, examples.boxes)
         if self.plan.is_evidential:
             loss = loss + evidence_penalty(logits, examples.labels, self.round_number)
         return loss

@@ -21,12 +21,8 @@ class PseudoLabel(MeanTeacher):
     def prepare(self, examples: Examples, random: np.random.Generator) -> Examples:
         mixed = super().prepare(examples, random)
         confidence, classes = mixed.labels.max(dim=1)
-        labelled = replace(
-            mixed, labels=torch.where(confidence >= self.plan.x.get("conf", CONFIDENCE), classes, UNLABELLED)
-        )
-        return drop_features(
-            jitter_colours(labelled, STRONG_JITTER, random), self.plan.x.get("drop", STRONG_DROPOUT), random
-        )
+        labelled = replace(mixed, labels=torch.where(confidence >= CONFIDENCE, classes, UNLABELLED))
+        return drop_features(jitter_colours(labelled, STRONG_JITTER, random), STRONG_DROPOUT, random)
 
     def loss(self, logits: Tensor, examples: Examples, progress: float) -> Tensor:
         return self.plan.pseudo_label_weight * min(1, 2 * progress) * self.mask_loss(logits, examples)

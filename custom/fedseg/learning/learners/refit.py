@@ -15,7 +15,7 @@ class Refit(Learner):
     """Asks of each mask whether it is the prediction as it stands, widened or narrowed, and undoes that."""
 
     def loss(self, logits: Tensor, examples: Examples, progress: float) -> Tensor:
-        x = self.plan.x
+        x = {}
         if progress >= x.get("start", 0.2):
             largest = max(1, round(x.get("reach", 0.03) * logits.shape[-1]))
             examples = replace(examples, labels=refitted(examples.labels, logits.detach(), largest, x))
