@@ -7,7 +7,8 @@ from typer import Argument, Option
 
 from fedseg.errors import FedsegError, suggest
 from fedseg.terminal import command_group, console, run
-from fedseg_prep.options import checked_share
+from fedseg_prep.annotations.commands import COMMANDS as ANNOTATION_COMMANDS
+from fedseg_prep.options import DEFAULT_SPLIT, Classes, CropBorders, Group, Into, Skip, SplitOption, checked_share
 from fedseg_prep.papers.commands import COMMANDS as PAPER_COMMANDS
 
 app = command_group("Turn frames and annotations into a site folder that fedseg can train on.")
@@ -24,10 +25,10 @@ def folders(
     labels: Annotated[
         Path | None, Option(metavar="DIR", help="Masks, named as their frames. Leave out if there are none.")
     ] = None,
-    out: Out,
+    out: Into,
     annotation: Annotated[str, Option(metavar="KIND", help=f"What the masks are: {', '.join(MASK_KINDS)}.")] = "full",
-    split: Annotated[str, Option(metavar="A/B/C", help="Training/validation/test, in percent.")] = "70/10/20",
-    classes: Annotated[str, Option(metavar="NAMES", help="Class names, background first.")] = "background,instrument",
+    split: SplitOption = DEFAULT_SPLIT,
+    classes: Classes = None,
     maps: Annotated[
         list[str] | None,
         Option(
@@ -36,22 +37,52 @@ def folders(
             help="What mask values mean, as in '1-9=instrument, #ff0000=instrument, 255=unlabelled'.",
         ),
     ] = None,
+    group: Group = None,
+    crop_borders: CropBorders = False,
 ) -> None:
     """Import a folder of frames and a folder of masks."""
     from fedseg.data.site import Annotation
+    from fedseg_prep.destination import Destination
     from fedseg_prep.folders import import_folders
     from fedseg_prep.masks.value_map import ValueMap
-    from fedseg_prep.split import Split
-    from fedseg_prep.summary import print_summary
+    from fedseg_prep.summary import print_import
 
     if annotation not in MASK_KINDS:
         raise FedsegError(f"--annotation {annotation} is not a kind of mask image. {suggest(annotation, MASK_KINDS)}")
     if not labels and (maps or annotation not in ("full", "none")):
         raise FedsegError("--annotation and --map describe masks. Give their folder as --labels.")
-    names = _class_names(classes)
+    destination = Destination.parse(out, classes, split, group, crop_borders)
+    names = destination.classes
     given = ValueMap.parse(",".join(maps), names) if maps else ValueMap(names)
-    print_summary(*import_folders(images, labels, out, Annotation(annotation), given, Split.parse(split)))
-    _point_to_contact_sheet(out)
+    print_import(*import_folders(images, labels, Annotation(annotation), given, destination))
+
+
+for importer in ANNOTATION_COMMANDS:
+    app.command()(importer)
+
+
+@app.command()
+def video(
+    videos: Annotated[Path, Argument(metavar="VIDEO", help="A video, or a folder of them. Each is a patient.")],
+    *,
+    out: Into,
+    fps: Annotated[float, Option(metavar="RATE", help="Frames to take from each second; 0.1 is one in ten.")] = 1,
+    split: SplitOption = "100/0/0",
+    classes: Classes = None,
+    group: Group = None,
+    crop_borders: CropBorders = False,
+    skip: Skip = None,
+) -> None:
+    """Import frames of video, unlabelled."""
+    from fedseg_prep.destination import Destination
+    from fedseg_prep.summary import print_import
+    from fedseg_prep.time_ranges import TimeRanges
+    from fedseg_prep.videos import import_videos
+
+    if not 0 < fps <= 1000:
+        raise FedsegError(f"--fps {fps:g} is not a rate. Give the frames to take from each second, such as 1 or 0.2.")
+    destination = Destination.parse(out, classes, split, group, crop_borders)
+    print_import(*import_videos(videos, fps, TimeRanges.parse(skip or []), destination))
 
 
 @app.command()
@@ -61,6 +92,12 @@ def degrade(
     scarce: Annotated[float | None, Option(metavar="SHARE", help="Keep only this share of the masks.")] = None,
     noisy: Annotated[float | None, Option(metavar="SHARE", help="Dilate or erode this share of the masks.")] = None,
     scribble: Annotated[bool, Option("--scribble", help="Reduce every mask to its skeleton.")] = False,
+    box: Annotated[bool, Option("--box", help="Reduce every mask to a box round each instrument.")] = False,
+    point: Annotated[bool, Option("--point", help="Reduce every mask to a few clicks.")] = False,
+    share: Annotated[
+        float | None,
+        Option("--share", metavar="SHARE", help="Make scribbles, boxes or points of only this share of the masks."),
+    ] = None,
     seed: Annotated[int, Option(min=0, metavar="N", help="Decides which masks change, and how.")] = 0,
 ) -> None:
     """Copy a site, with simulated imperfect annotations in place of its full training masks."""
@@ -68,16 +105,20 @@ def degrade(
     from fedseg.data.site import Annotation, Site
     from fedseg_prep.contact_sheet import write_contact_sheet
     from fedseg_prep.inspection import inspect_site
-    from fedseg_prep.summary import print_summary
+    from fedseg_prep.summary import print_import
 
-    if (scarce is not None) + (noisy is not None) + scribble != 1:
-        raise FedsegError("Give exactly one of --scarce SHARE, --noisy SHARE and --scribble.")
+    if (scarce is not None) + (noisy is not None) + scribble + box + point != 1:
+        raise FedsegError("Give exactly one of --scarce SHARE, --noisy SHARE, --scribble, --box and --point.")
+    if share is not None and not (scribble or box or point):
+        raise FedsegError("--share goes with --scribble, --box or --point. --scarce and --noisy take their own.")
     if scarce is not None:
         degradation, done = simulated.scarce(checked_share("--scarce", scarce)), "removed"
     elif noisy is not None:
         degradation, done = simulated.noisy(checked_share("--noisy", noisy)), "dilated or eroded"
     else:
-        degradation, done = simulated.scribble(), "reduced to scribbles"
+        reduce = simulated.scribble if scribble else simulated.box if box else simulated.point
+        degradation = reduce(1 if share is None else checked_share("--share", share))
+        done = f"reduced to {'scribbles' if scribble else 'boxes' if box else 'points'}"
 
     original = Site.read(site)
     inspect_site(original)
@@ -86,8 +127,7 @@ def degrade(
         write_contact_sheet(degraded)
     masks = original.annotations("training")[Annotation.FULL]
     note = f"Simulated annotations, seed {seed}: {degradation.count(masks)} of {masks} full training masks {done}."
-    print_summary(degraded, [note])
-    _point_to_contact_sheet(out)
+    print_import(degraded, [note])
 
 
 @app.command()
@@ -95,11 +135,11 @@ def check(site: SiteArgument) -> None:
     """Read every frame and label of a site, and name all that is wrong."""
     from fedseg.data.site import Site
     from fedseg_prep.inspection import inspect_site
-    from fedseg_prep.summary import print_summary
+    from fedseg_prep.summary import background_warnings, print_summary
 
     checked = Site.read(site)
     print_summary(checked, inspect_site(checked))
-    console.print("The site is ready to train on.")
+    console.print("The files are sound." if background_warnings(checked) else "The site is ready to train on.")
 
 
 @app.command()
@@ -125,25 +165,6 @@ def demo(
 
 for command in PAPER_COMMANDS:
     app.command(rich_help_panel="The papers' data sets")(command)
-
-
-def _class_names(text: str) -> tuple[str, ...]:
-    from fedseg.data.site import check_class_names
-
-    names = tuple(name.strip() for name in text.split(","))
-    try:
-        check_class_names(names)
-    except ValueError as error:
-        raise FedsegError(f"--classes {text}: {error}, as in background,instrument.") from error
-    if "background" in (name.lower() for name in names[1:]):
-        raise FedsegError(f"--classes {text}: put the background first. Use --map if its mask value is not 0.")
-    return names
-
-
-def _point_to_contact_sheet(site: Path) -> None:
-    from fedseg_prep.contact_sheet import CONTACT_SHEET
-
-    console.print(f"Look at {site / CONTACT_SHEET} to see the labels over their frames.")
 
 
 def main() -> None:

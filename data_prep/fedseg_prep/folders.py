@@ -1,6 +1,5 @@
 """The importer for a folder of frames and a folder of mask images."""
 
-import unicodedata
 from functools import partial
 from pathlib import Path
 
@@ -8,28 +7,25 @@ import numpy as np
 
 from fedseg.data.images import UPRIGHT, Picture, size_of, turn_upright
 from fedseg.data.site import Annotation, Site
-from fedseg.errors import FedsegError, refuse_if_any
-from fedseg_prep.importing import Incoming, write_site
+from fedseg.errors import FedsegError
+from fedseg_prep.destination import Destination
+from fedseg_prep.importing import Incoming
 from fedseg_prep.masks.meaning import Survey, decide, survey_mask
 from fedseg_prep.masks.smoothing import cut_at_middle
 from fedseg_prep.masks.value_map import ValueMap
 from fedseg_prep.masks.values import read_mask
-from fedseg_prep.pairing import group_of, pair
-from fedseg_prep.split import Split
+from fedseg_prep.pairing import group_of, pair, refuse_unreadable_names, stored_name
 from fedseg_prep.wording import counted, some_of
 from fedseg_prep.workers import for_each
 
 
 def import_folders(
-    images: Path, labels: Path | None, out: Path, annotation: Annotation, given: ValueMap, split: Split
+    images: Path, labels: Path | None, annotation: Annotation, given: ValueMap, destination: Destination
 ) -> tuple[Site, list[str]]:
-    """The new site, and notes for its summary."""
-    _check_folders(images, labels, out)
+    """The site, and notes for its summary."""
+    _check_folders(images, labels, destination.folder)
     pairing = pair(images, labels)
-    refuse_if_any(
-        "These names are not valid UTF-8. Rename the files:",
-        [ascii(str(path)) for path in pairing.frames if not _is_text(path.relative_to(images))],
-    )
+    refuse_unreadable_names(pairing.frames, images)
     masks = {} if annotation is Annotation.NONE else pairing.masks
     survey = partial(survey_mask, given=given, sparse=annotation.is_sparse)
     surveys, problems = for_each(list(masks.values()), survey, "Reading masks")
@@ -41,14 +37,14 @@ def import_folders(
     surveyed = {survey.path: survey for survey in surveys}
 
     def incoming(frame: Path) -> Incoming:
-        name = unicodedata.normalize("NFC", frame.relative_to(images).with_suffix("").as_posix())
+        name = stored_name(frame, images)
         if frame not in masks or masks[frame] not in surveyed:
             return Incoming(frame, name, group_of(frame, images))
         make_label = partial(_label, surveyed[masks[frame]], meaning)
         return Incoming(frame, name, group_of(frame, images), annotation, make_label)
 
     frames = [incoming(frame) for frame in pairing.frames]
-    site, site_notes = write_site(out, given.classes, frames, split, pairing.problems + problems)
+    site, site_notes = destination.write(frames, pairing.problems + problems)
     if unlabelled := [frame.name for frame in pairing.frames if frame not in masks]:
         notes.append(f"Unlabelled, with no mask: {counted(len(unlabelled), 'frame')} ({some_of(unlabelled, 3)}).")
     return site, site_notes + notes + pairing.notes
@@ -60,10 +56,6 @@ def _check_folders(images: Path, labels: Path | None, out: Path) -> None:
             raise FedsegError(f"{option} {folder} is not a folder. Check the path.")
         if folder and out.resolve().is_relative_to(folder.resolve()):
             raise FedsegError(f"--out {out} lies in {option} {folder}, and would be imported next time. Name another.")
-
-
-def _is_text(path: Path) -> bool:
-    return not any(unicodedata.category(character) == "Cs" for character in str(path))
 
 
 def _label(survey: Survey, meaning: ValueMap, frame: Picture) -> tuple[np.ndarray, list[str]]:

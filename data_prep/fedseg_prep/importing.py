@@ -1,19 +1,17 @@
-"""What every importer shares: it lists its frames as `Incoming`, and `write_site` makes the site folder of them."""
+"""What every importer shares: it lists its frames as `Incoming`, and they are stored as a site folder holds them."""
 
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from fedseg.data.images import UPRIGHT, Picture, read_picture, write_png
-from fedseg.data.site import Annotation, Frame, Site
-from fedseg.errors import refuse_if_any
-from fedseg.files import staged_folder
-from fedseg_prep.contact_sheet import write_contact_sheet
-from fedseg_prep.split import Split
+from fedseg.data.borders import Box, cropped
+from fedseg.data.images import UPRIGHT, Picture, read_picture, size_of, write_png
+from fedseg.data.site import Annotation, Frame
+from fedseg_prep.cropping import CROP, Boxes, crop_annotation
 from fedseg_prep.wording import counted, some_of
 from fedseg_prep.workers import for_each
 
@@ -37,20 +35,10 @@ class Incoming:
     make_label: LabelMaker | None = None
     reshape: Reshaper | None = None
     """Only for a frame with a label."""
-
-
-def write_site(
-    out: Path, classes: tuple[str, ...], incoming: Sequence[Incoming], split: Split, problems: Sequence[str] = ()
-) -> tuple[Site, list[str]]:
-    """The new site and notes for its summary; or nothing, and one refusal of `problems` and of every bad file."""
-    with staged_folder(out) as stage:
-        stored, bad_files = store_frames(incoming, stage)
-        refuse_if_any("Nothing was imported:", [*problems, *bad_files])
-        splits, how = split.divide([frame for frame, _ in stored])
-        site = Site(stage, classes, splits)
-        site.write_datalist()
-        write_contact_sheet(site)
-    return replace(site, folder=out), [how, *notes_on(stored)]
+    make_boxes: Callable[[Picture], Boxes] | None = None
+    find_crop: Callable[[Picture], Box | None] | None = None
+    is_scratch: bool = False
+    """Whether the file was made for this import, and so may be moved."""
 
 
 def store_frames(
@@ -71,28 +59,39 @@ def notes_on(stored: Sequence[Stored]) -> list[str]:
 def _store(incoming: Incoming, stage: Path) -> Stored:
     picture = read_picture(incoming.path)
     remarks = _remarks_on(picture)
-    reshaped, label_path = None, None
+    changed, label, extras = None, None, {}
     if incoming.make_label:
         label, label_remarks = incoming.make_label(picture)
         remarks += label_remarks
         if incoming.reshape:
-            reshaped, label = incoming.reshape(picture.rgb(), label)
+            changed, label = incoming.reshape(picture.rgb(), label)
+    boxes = incoming.make_boxes(picture) if incoming.make_boxes else None
+    if incoming.find_crop and (crop := incoming.find_crop(picture)):
+        changed, extras = cropped(picture.rgb(), crop), {CROP: list(crop)}
+        remarks.append(f"Cropped black borders, leaving {size_of(changed)}")
+        if label is not None:
+            label, boxes, cuts = crop_annotation(label, boxes, crop)
+            remarks += ["Warning: the crop cuts what was drawn"] if cuts else []
+
+    label_path = None
+    if label is not None:
         label_path = f"labels/{incoming.name}.png"
         write_png(stage / label_path, label)
-
-    if reshaped is None and picture.is_plain_rgb and picture.format in COPIED_SUFFIXES:
+    if changed is None and picture.is_plain_rgb and picture.format in COPIED_SUFFIXES:
         image_path = f"images/{incoming.name}{COPIED_SUFFIXES[picture.format]}"
         (stage / image_path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(incoming.path, stage / image_path)
+        (shutil.move if incoming.is_scratch else shutil.copyfile)(incoming.path, stage / image_path)
     else:
         image_path = f"images/{incoming.name}.png"
-        write_png(stage / image_path, picture.rgb() if reshaped is None else reshaped)
+        write_png(stage / image_path, picture.rgb() if changed is None else changed)
     frame = Frame(
         image=image_path,
         label=label_path,
         annotation=incoming.annotation,
         group=incoming.group,
         source=incoming.path.name,
+        boxes=boxes,
+        **extras,
     )
     return frame, remarks
 

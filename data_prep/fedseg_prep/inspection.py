@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from hashlib import sha256
 
 from fedseg.data.check import datalist_problems, frame_problems, label_problems, values_in
 from fedseg.data.images import read_frame, read_label
 from fedseg.data.site import UNLABELLED, Annotation, Frame, Site
 from fedseg.errors import FedsegError, refuse_if_any
+from fedseg_prep.adding.twins import digest_of
 from fedseg_prep.wording import some_of
 from fedseg_prep.workers import for_each
 
@@ -18,7 +18,6 @@ class _Inspected:
     split: str
     frame: Frame
     digest: bytes | None
-    """None for a blank frame: those repeat in any video, and give nothing away."""
     values: frozenset[int]
 
 
@@ -45,8 +44,7 @@ def _inspect(site: Site, split: str, frame: Frame) -> _Inspected:
         problems += frame_problems(site, frame, image, label)
     if image is None or problems:
         raise FedsegError("\n".join(problems))
-    digest = None if (image == image[0, 0]).all() else sha256(image.data).digest()
-    return _Inspected(split, frame, digest, values_in(label))
+    return _Inspected(split, frame, digest_of(image), values_in(label))
 
 
 def _repeated_frames(inspected: Iterable[_Inspected]) -> Iterator[str]:

@@ -1,8 +1,28 @@
-"""Checks on the options that several commands take."""
+"""The options that several commands take, and checks on them."""
 
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
 
 from fedseg.errors import FedsegError, refuse_if_any, suggest
+
+DEFAULT_SPLIT = "70/10/20"
+DEFAULT_CLASSES = "background,instrument"
+
+Into = Annotated[Path, Option(metavar="SITE", help="The site folder: a new one, or one to add to.")]
+SplitOption = Annotated[str, Option(metavar="A/B/C", help="Training/validation/test, in percent.")]
+Classes = Annotated[
+    str | None,
+    Option(metavar="NAMES", help="Class names, background first.", show_default=f"the site's, or {DEFAULT_CLASSES}"),
+]
+Group = Annotated[str | None, Option(metavar="PATIENT", help="Take all of these frames as this one patient's.")]
+CropBorders = Annotated[bool, Option("--crop-borders", help="Store only the picture inside black borders.")]
+Skip = Annotated[
+    list[str] | None,
+    Option(metavar="TIMES", help="Parts of video to leave out, as in '0:00-1:30,55:00-' or 'a.mp4=0:00-1:30'."),
+]
 
 
 def checked_share(option: str, share: float) -> float:

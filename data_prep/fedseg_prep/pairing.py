@@ -3,12 +3,12 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from fedseg.data.images import IMAGE_SUFFIXES, find_files, is_image
-from fedseg.errors import FedsegError
+from fedseg.errors import FedsegError, refuse_if_any
 from fedseg_prep.wording import counted, some_of
 
 _MASK_WORD = r"(?:masks?|labels?|gt|seg|segmentations?|annotations?|scribbles?|ground[ _-]?truth)"
@@ -60,6 +60,17 @@ def group_of(frame: Path, images: Path) -> str | None:
     """The outermost sub-folder that says more than "images"."""
     folders = frame.relative_to(images).parent.parts
     return next((unicodedata.normalize("NFC", folder) for folder in folders if not _names_a_role(folder)), None)
+
+
+def stored_name(frame: Path, images: Path) -> str:
+    return unicodedata.normalize("NFC", frame.relative_to(images).with_suffix("").as_posix())
+
+
+def refuse_unreadable_names(frames: Iterable[Path], images: Path) -> None:
+    refuse_if_any(
+        "These names are not valid UTF-8. Rename the files:",
+        [ascii(str(path)) for path in frames if "Cs" in map(unicodedata.category, str(path.relative_to(images)))],
+    )
 
 
 class _FrameIndex:
@@ -137,18 +148,18 @@ def _list_files(images: Path, labels: Path | None) -> tuple[list[Path], list[Pat
 
 def _is_named_as_mask(path: Path, root: Path) -> bool:
     folders = path.relative_to(root).parent.parts
-    return bool(_MASK_AFFIX.search(_plain(path.stem))) or any(_MASK_FOLDER.fullmatch(_plain(f)) for f in folders)
+    return bool(_MASK_AFFIX.search(plain(path.stem))) or any(_MASK_FOLDER.fullmatch(plain(f)) for f in folders)
 
 
 def _key(path: Path, root: Path) -> Key:
     folders = path.relative_to(root).parent.parts
-    return tuple(_plain(folder) for folder in folders if not _names_a_role(folder)), _plain(path.stem)
+    return tuple(plain(folder) for folder in folders if not _names_a_role(folder)), plain(path.stem)
 
 
 def _names_a_role(folder: str) -> bool:
-    return bool(_MASK_FOLDER.fullmatch(_plain(folder)) or _FRAME_FOLDER.fullmatch(_plain(folder)))
+    return bool(_MASK_FOLDER.fullmatch(plain(folder)) or _FRAME_FOLDER.fullmatch(plain(folder)))
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     """macOS spells accents in its own way, and Windows ignores case."""
     return unicodedata.normalize("NFC", name).casefold()

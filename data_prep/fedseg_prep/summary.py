@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from rich import box
 from rich.table import Table
 
+from fedseg.data.check import NO_BACKGROUND, lacks_background
+from fedseg.data.images import read_label
 from fedseg.data.site import SPLITS, Annotation, Site
 from fedseg.terminal import console
+from fedseg_prep.contact_sheet import CONTACT_SHEET
 from fedseg_prep.wording import counted
 
 
@@ -15,8 +18,19 @@ def print_summary(site: Site, notes: Sequence[str] = ()) -> None:
     console.print(f"{site.folder}: {counted(len(site.frames), 'synthetic frame' if site.synthetic else 'frame')}")
     console.print(f"Classes: {classes}")
     console.print(_table(site))
-    for note in [*notes, *_scoring_warnings(site)]:
+    for note in [*notes, *_scoring_warnings(site), *background_warnings(site)]:
         console.print(note, style="yellow" if note.startswith("Warning") else None)
+
+
+def print_import(site: Site, notes: Sequence[str]) -> None:
+    print_summary(site, notes)
+    console.print(f"Look at {site.folder / CONTACT_SHEET} to see the labels over their frames.")
+
+
+def background_warnings(site: Site) -> list[str]:
+    frames = [frame for frame in site.splits["training"] if frame.is_labelled]
+    labels = (read_label(site.folder / str(frame.label)) for frame in frames)
+    return [f"Warning: {NO_BACKGROUND}"] if lacks_background(frames, labels) else []
 
 
 def _table(site: Site) -> Table:

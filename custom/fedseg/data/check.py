@@ -1,7 +1,7 @@
 """Reading a site's frames and labels, and refusing those that do not fit its data list."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -9,6 +9,12 @@ import numpy as np
 from fedseg.data.images import read_frame, read_label, size_of
 from fedseg.data.site import DATALIST, UNLABELLED, Annotation, Frame, Site
 from fedseg.errors import FedsegError
+
+NO_BACKGROUND = (
+    "the training labels mark no background, so a model would call everything an instrument, and a job refuses the "
+    "site. Add a stroke or a few clicks labelled 'background' to each frame, or some frames with outlines or boxes. "
+    "For strokes, the plan can instead set `stroke_reach` with `learners.scribble=gated-crf`."
+)
 
 
 def read_checked(site: Site, frame: Frame) -> tuple[np.ndarray, np.ndarray | None]:
@@ -65,6 +71,11 @@ def label_problems(site: Site, found: Sequence[tuple[Frame, frozenset[int]]]) ->
                 "or import the masks with `fedseg-prep folders`."
             )
     return problems
+
+
+def lacks_background(frames: Iterable[Frame], labels: Iterable[np.ndarray]) -> bool:
+    """Whether strokes or clicks lie on instruments alone, and none of the other labels shows background either."""
+    return any(frame.annotation.is_sparse for frame in frames) and not any((label == 0).any() for label in labels)
 
 
 def datalist_problems(site: Site) -> list[str]:

@@ -1,0 +1,1 @@
+"""Adding an import to a site folder that already holds frames."""

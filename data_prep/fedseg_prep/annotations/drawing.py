@@ -1,0 +1,134 @@
+"""One frame's shapes, as its kind of annotation, its label and its boxes."""
+
+import warnings
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from pycocotools import mask as coco_mask
+
+from fedseg.data.images import UPRIGHT, Picture, size_of, turn_upright
+from fedseg.data.site import UNLABELLED, Annotation
+from fedseg.data.size import Size
+from fedseg.errors import FedsegError
+from fedseg_prep.annotations.listing import Form, Shape
+from fedseg_prep.cropping import Boxes
+
+_KINDS = {Form.CLICKS: Annotation.POINT, Form.STROKE: Annotation.SCRIBBLE, Form.BOX: Annotation.BOX}
+
+warnings.filterwarnings("ignore", "__array__ implementation", DeprecationWarning, "pycocotools")
+
+
+@dataclass(frozen=True)
+class Drawing:
+    name: str
+    size: Size | None
+    """Of the frame that the annotator saw, if the export says."""
+    shapes: list[tuple[int, Shape]]
+    """Each with its class, the lowest first."""
+    skipped: list[Shape]
+    """Interpolated shapes that are not trusted. An instrument is somewhere there, so it is not background."""
+
+    @property
+    def annotation(self) -> Annotation:
+        forms = {Form.AREA if shape.form is Form.BOX and not index else shape.form for index, shape in self._known}
+        if sparsest := next((kind for form, kind in _KINDS.items() if form in forms), None):
+            return sparsest
+        if forms and not any(index for index, _ in self._known):  # A patch of background says nothing of the rest.
+            return Annotation.SCRIBBLE
+        is_exact = not self.skipped and not any(shape.is_interpolated for _, shape in self.shapes)
+        return Annotation.FULL if is_exact else Annotation.NOISY
+
+    @property
+    def boxed(self) -> list[tuple[int, Shape]]:
+        return [(index, shape) for index, shape in self._known if index and shape.form is Form.BOX]
+
+    @property
+    def _known(self) -> list[tuple[int, Shape]]:
+        return [(index, shape) for index, shape in self.shapes if index != UNLABELLED]
+
+    def boxes(self, frame: Picture) -> Boxes:
+        found = ((index, *cv2.boundingRect(self._pixels(shape, frame).view(np.uint8))) for index, shape in self.boxed)
+        return tuple((index, x, y, x + width, y + height) for index, x, y, width, height in found)
+
+    def label(self, frame: Picture) -> tuple[np.ndarray, list[str]]:
+        label = np.full(frame.pixels.shape[:2], UNLABELLED, np.uint8)
+        touched, enclosed, pointed_at = np.zeros((3, *label.shape), bool)
+        problems = []
+        for index, shape in sorted(self.shapes, key=lambda pair: pair[1].form in (Form.STROKE, Form.CLICKS)):
+            pixels = self._pixels(shape, frame)
+            if not pixels.any():
+                x, y = shape.points[0]
+                problems.append(
+                    f"{self.name}: the '{shape.label}' at ({x:g}, {y:g}) lies wholly outside the frame of "
+                    f"{size_of(label)}, or is empty. Move or delete it in the tool."
+                )
+            is_instrument = 0 < index < UNLABELLED
+            touched |= pixels
+            if is_instrument and shape.form in (Form.AREA, Form.BOX):
+                enclosed |= pixels
+            elif is_instrument:
+                pointed_at |= pixels
+            if not (is_instrument and shape.form is Form.BOX):
+                label[pixels] = index
+        if problems:
+            raise FedsegError("\n".join(problems))
+
+        for shape in self.skipped:
+            touched |= self._pixels(shape, frame, as_box=True)
+        is_complete = not (pointed_at & ~enclosed).any() and all(s.form in (Form.AREA, Form.BOX) for s in self.skipped)
+        if is_complete and (enclosed.any() or not self._known):
+            label[~touched] = 0
+        return label, self._remarks(frame)
+
+    def _pixels(self, shape: Shape, frame: Picture, as_box: bool = False) -> np.ndarray:
+        orientation = self._orientation(frame)
+        height, width = turn_upright(frame.pixels, orientation).shape[:2]  # Any turn swaps the sides as its reverse.
+        pixels = _rasterised(shape, Form.BOX if as_box else shape.form, width, height)
+        return np.ascontiguousarray(turn_upright(pixels, orientation))
+
+    def _orientation(self, frame: Picture) -> int:
+        """The turn that the shapes still need: the frame's own, if the tool ignored EXIF."""
+        if self.size is None or self.size == frame.pixels.shape[1::-1]:
+            return UPRIGHT
+        if self.size == turn_upright(frame.pixels, frame.orientation).shape[1::-1]:
+            return frame.orientation
+        raise FedsegError(
+            f"{self.name} was annotated at {self.size[0]}x{self.size[1]}, but {frame.path} is {size_of(frame.pixels)}. "
+            "Give the frames that were annotated."
+        )
+
+    def _remarks(self, frame: Picture) -> list[str]:
+        if self._orientation(frame) != UPRIGHT:
+            return ["Shapes drawn on the unrotated frame, and turned with it"]
+        fits_turned = self.size is None or turn_upright(frame.pixels, frame.orientation).shape == frame.pixels.shape
+        if frame.orientation != UPRIGHT and fits_turned:
+            return ["Warning: the shapes fit either way up, and are taken as upright"]
+        return []
+
+
+def _rasterised(shape: Shape, form: Form, width: int, height: int) -> np.ndarray:
+    pixels = np.zeros((height, width), np.uint8)
+    if form is Form.BOX:
+        low, high = np.floor(shape.points.min(axis=0)), np.ceil(shape.points.max(axis=0))
+        (x0, y0), (x1, y1) = np.array([low, np.maximum(high, low + 1)], int).clip(0)
+        pixels[y0:y1, x0:x1] = 1
+    elif shape.patch:
+        rows, columns = np.nonzero(shape.patch())
+        _dot(pixels, np.stack([columns, rows], axis=1) + shape.points[0].astype(int))
+    elif form is Form.AREA and len(shape.points) > 2:  # As CVAT fills them. OpenCV's polygons are a pixel fatter.
+        pixels = coco_mask.decode(coco_mask.frPyObjects([shape.points.ravel().tolist()], height, width))[..., 0]
+    if form is not Form.BOX and not shape.patch and not pixels.any():  # Also an area thinner than a pixel.
+        pixels = np.zeros((height, width), np.uint8)
+        corners = (np.floor(shape.points) - (shape.points == (width, height))).astype(
+            np.int32
+        )  # Tools stop at the edge.
+        _dot(pixels, corners)
+        if form is not Form.CLICKS:
+            cv2.polylines(pixels, [corners], isClosed=False, color=1)
+    return pixels > 0
+
+
+def _dot(pixels: np.ndarray, points: np.ndarray) -> None:
+    x, y = points[((points >= 0) & (points < pixels.shape[::-1])).all(axis=1)].T
+    pixels[y, x] = 1

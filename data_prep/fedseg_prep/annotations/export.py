@@ -1,0 +1,77 @@
+"""The ANNOTATIONS argument: one file, a folder or a zip file."""
+
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from fedseg.data.images import find_files
+from fedseg.errors import FedsegError
+from fedseg_prep.destination import Destination
+
+
+@dataclass(frozen=True)
+class Export:
+    given: Path
+    root: Path
+    """The folder that was given or unpacked, or the one that holds the file."""
+    is_one_file: bool
+    scratch: Path
+    site: Path
+
+    @cached_property
+    def files(self) -> list[Path]:
+        return files_beside(self.site, self.root)
+
+    def annotation_files(self, suffix: str) -> list[Path]:
+        """A file that the user named is read whatever its name."""
+        return [self.given] if self.is_one_file else [path for path in self.files if path.suffix.lower() == suffix]
+
+    def folder_of(self, path: Path) -> str:
+        return "/".join(path.relative_to(self.root).parent.parts)
+
+
+def files_beside(site: Path, folder: Path) -> list[Path]:
+    """The files under `folder`, less those of a site that earlier imports have made there."""
+    files = find_files(folder)
+    if not folder.resolve().is_relative_to(site.resolve()) and site.resolve().is_relative_to(folder.resolve()):
+        inner = folder / site.resolve().relative_to(folder.resolve())
+        return [path for path in files if not path.is_relative_to(inner)]
+    return files
+
+
+@contextmanager
+def opened(given: Path, destination: Destination) -> Iterator[Export]:
+    if not given.exists():
+        raise FedsegError(f"{given} does not exist. Check the path.")
+    with destination.scratch() as scratch:
+        root, is_zip = given, given.is_file() and (given.suffix.lower() == ".zip" or zipfile.is_zipfile(given))
+        if is_zip:
+            root = _unpacked(given, scratch / "zip")
+        elif given.is_file():
+            root = given.parent
+        try:
+            yield Export(given, root, given.is_file() and not is_zip, scratch, destination.folder)
+        except FedsegError as error:  # Name files as the user knows them.
+            raise FedsegError(str(error).replace(str(scratch / "zip"), str(given))) from error
+
+
+def _unpacked(path: Path, folder: Path) -> Path:
+    folder.mkdir()
+    try:
+        with zipfile.ZipFile(path) as archive:
+            needed = sum(member.file_size for member in archive.infolist())
+            if needed > shutil.disk_usage(folder).free:
+                raise FedsegError(
+                    f"{path} unpacks to {needed / 1e9:.1f} GB, more than is free beside --out. Make room."
+                )
+            for member in archive.infolist():
+                member.filename = member.filename.replace("\\", "/")  # As PowerShell writes them.
+                archive.extract(member, folder)  # It drops '..' and roots from names, and makes no links.
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise FedsegError(f"{path} cannot be unpacked: {error}. Download it again, or unpack it yourself.") from error
+    return folder

@@ -1,0 +1,51 @@
+"""Points and run lengths as tools write them. A ValueError says what is wrong with them."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fedseg.data.images import LARGEST_SIDE
+
+FARTHEST = 8 * LARGEST_SIDE
+"""Filling a polygon takes memory by its perimeter."""
+ELLIPSE_CORNERS = 360
+
+
+def as_points(numbers: ArrayLike) -> np.ndarray:
+    flat = np.asarray(numbers, float).ravel()
+    if not flat.size or flat.size % 2:
+        raise ValueError(f"a shape has {flat.size} coordinates, but needs an x and a y for each point")
+    if not (np.abs(flat) <= FARTHEST).all():
+        raise ValueError(f"a shape has the coordinate {flat[np.abs(flat).argmax()]:g}, far outside any frame")
+    return flat.reshape(-1, 2)
+
+
+def rectangle(x0: float, y0: float, x1: float, y1: float, degrees: float = 0) -> np.ndarray:
+    return _turned(as_points([x0, y0, x1, y0, x1, y1, x0, y1]), degrees)
+
+
+def ellipse(x: float, y: float, x_radius: float, y_radius: float, degrees: float = 0) -> np.ndarray:
+    angles = np.linspace(0, 2 * np.pi, ELLIPSE_CORNERS, endpoint=False)
+    return _turned(as_points(np.stack([x + x_radius * np.cos(angles), y + y_radius * np.sin(angles)], 1)), degrees)
+
+
+def _turned(points: np.ndarray, degrees: float) -> np.ndarray:
+    """Clockwise on the screen, about the centre."""
+    if not degrees:
+        return points
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    centre = points.mean(axis=0)
+    return as_points(((points - centre) @ [[cos, sin], [-sin, cos]] + centre).round(6))
+
+
+def run_lengths(counts: Sequence[int], width: int, height: int, by_columns: bool = False) -> Callable[[], np.ndarray]:
+    """A call that unpacks a mask, whose first run is outside it."""
+    if not (width > 0 and 0 < width * height <= LARGEST_SIDE**2):
+        raise ValueError(f"a mask is {width}x{height}")
+    if sum(counts) != width * height or min(counts) < 0:
+        raise ValueError(f"a mask's run lengths cover {sum(counts)} pixels, but it is {width}x{height}")
+    runs = np.array(counts, np.int32)
+    return lambda: np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(
+        height, width, order="F" if by_columns else "C"
+    )

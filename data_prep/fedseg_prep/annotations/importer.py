@@ -1,0 +1,131 @@
+"""From an export's listing to a site folder: the same for every tool."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from natsort import natsorted
+
+from fedseg.data.site import UNLABELLED, Site
+from fedseg.errors import FedsegError
+from fedseg_prep.annotations.choices import Empty, Interpolated
+from fedseg_prep.annotations.drawing import Drawing
+from fedseg_prep.annotations.export import Export, opened
+from fedseg_prep.annotations.label_names import IGNORED, LabelNames
+from fedseg_prep.annotations.listing import Entry, Form, Listing
+from fedseg_prep.annotations.locating import Located, Locator
+from fedseg_prep.destination import Destination
+from fedseg_prep.importing import Incoming
+from fedseg_prep.time_ranges import TimeRanges
+from fedseg_prep.wording import counted, some_of
+
+_EMPTY_NOTES = {
+    Empty.UNLABELLED: "Unlabelled, with no shapes",
+    Empty.BACKGROUND: "Taken to show no instrument, with no shapes",
+    Empty.SKIP: "Left out, with no shapes",
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user says that an export means."""
+
+    names: LabelNames
+    empty: Empty | None
+    interpolated: Interpolated
+    skip: TimeRanges
+
+    def drawing(self, entry: Entry) -> Drawing:
+        shapes, skipped = [], []
+        for shape in entry.shapes:
+            index = self.names.class_of(shape.label)
+            if index == IGNORED or shape.form is Form.UNREAD:
+                continue
+            if shape.is_interpolated and self.interpolated is Interpolated.SKIP:
+                skipped.append(shape)
+            else:  # An unknown label is refused, but its shape is still checked.
+                shapes.append((1 if index is None else index, shape))
+        return Drawing(entry.name, entry.size, shapes, skipped)
+
+    def gives_label(self, drawing: Drawing) -> bool:
+        return _is_drawn_on(drawing) or (self.empty is Empty.BACKGROUND and not drawing.skipped)
+
+
+def import_annotations(
+    read: Callable[[Export], Listing],
+    annotations: Path,
+    images: Path | None,
+    reading: Reading,
+    destination: Destination,
+) -> tuple[Site, list[str]]:
+    if images and not images.exists():
+        raise FedsegError(f"--images {images} does not exist. Check the path.")
+    with opened(annotations, destination) as export:
+        listing = read(export)
+        found = Counter(shape.label for entry in listing.entries for shape in entry.shapes)
+        listing.problems += [*reading.names.problems(found), *_unread_shapes(listing, reading.names)]
+        listing.notes += reading.names.notes(found)
+
+        entries, left_out = listing.entries, []
+        if reading.empty is Empty.SKIP:
+            left_out = [entry.name for entry in entries if not _is_drawn_on(reading.drawing(entry))]
+            entries = [entry for entry in entries if _is_drawn_on(reading.drawing(entry))]
+        locator = Locator(export, images, reading.skip, listing)
+        located = natsorted(locator.locate(entries), key=lambda frame: frame.name.casefold().split("/"))
+        drawings = [reading.drawing(frame.entry) for frame in located]
+        empty = [drawing.name for drawing in drawings if not _is_drawn_on(drawing) and not drawing.skipped]
+        if empty and reading.empty is None:
+            listing.problems.append(
+                f"No shapes are on {counted(len(empty), 'frame')} ({some_of(empty, 3)}). Give --empty background if "
+                "they show no instrument, --empty unlabelled if they are not done yet, or --empty skip."
+            )
+        incoming = [_incoming(frame, drawing, reading) for frame, drawing in zip(located, drawings, strict=True)]
+        site, notes = destination.write(incoming, listing.problems or reading.skip.problems())
+
+        if reading.empty and (names := empty or left_out):
+            notes.append(f"{_EMPTY_NOTES[reading.empty]}: {counted(len(names), 'frame')} ({some_of(names, 3)}).")
+        if not left_out and not reading.skip.ranges and (unlisted := [path.name for path in locator.unlisted(located)]):
+            notes.append(
+                f"Left out, as the annotations do not list them: {counted(len(unlisted), 'frame')} "
+                f"({some_of(unlisted, 3)}). `fedseg-prep folders` adds frames without labels."
+            )
+    return site, [*notes, *_interpolation_notes(drawings), *dict.fromkeys(listing.notes)]
+
+
+def _is_drawn_on(drawing: Drawing) -> bool:
+    return any(index != UNLABELLED for index, _ in drawing.shapes)
+
+
+def _incoming(frame: Located, drawing: Drawing, reading: Reading) -> Incoming:
+    if not reading.gives_label(drawing):
+        return Incoming(frame.path, frame.name, frame.group, is_scratch=frame.is_scratch)
+    return Incoming(
+        frame.path,
+        frame.name,
+        frame.group,
+        drawing.annotation,
+        drawing.label,
+        make_boxes=drawing.boxes if drawing.boxed else None,
+        is_scratch=frame.is_scratch,
+    )
+
+
+def _unread_shapes(listing: Listing, names: LabelNames) -> list[str]:
+    frames: dict[str, list[str]] = {}
+    for entry in listing.entries:
+        for label in {shape.label for shape in entry.shapes if shape.form is Form.UNREAD}:
+            frames.setdefault(label, []).append(entry.name)
+    return [
+        f"'{label}' is drawn as a cuboid, a skeleton or another shape that is not read, on {some_of(where, 3)}. "
+        f"Draw it as a polygon, or give --map '{label}=ignore'."
+        for label, where in frames.items()
+        if names.class_of(label) != IGNORED
+    ]
+
+
+def _interpolation_notes(drawings: list[Drawing]) -> list[str]:
+    if skipped := sum(bool(drawing.skipped) for drawing in drawings):
+        return [f"Skipped the interpolated shapes on {counted(skipped, 'frame')}. --interpolated noisy trains on them."]
+    kept = sum(any(shape.is_interpolated for _, shape in drawing.shapes) for drawing in drawings)
+    return [f"Kept the interpolated shapes on {counted(kept, 'frame')}, which are never scored."] if kept else []

@@ -1,0 +1,74 @@
+"""The --map option of the annotation importers: which class each label name stands for."""
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from fedseg.data.site import UNLABELLED
+from fedseg.errors import FedsegError, suggest
+from fedseg_prep.masks.value_map import UNLABELLED_NAME
+from fedseg_prep.pairing import plain
+from fedseg_prep.wording import some_of
+
+IGNORED = -1
+ANY_OTHER = "*"
+_TOOLS_OWN = {"background": 0, "_background_": 0, "__background__": 0, "__ignore__": UNLABELLED}
+_RULE = re.compile(r"(.+?)=([^,=]+)(?:,|$)")  # A label may have a comma in its name.
+
+
+@dataclass(frozen=True)
+class LabelNames:
+    classes: tuple[str, ...]
+    rules: dict[str, int]
+
+    @classmethod
+    def parse(cls, options: Sequence[str], classes: tuple[str, ...]) -> Self:
+        targets = {"ignore": IGNORED, UNLABELLED_NAME: UNLABELLED} | {name: i for i, name in enumerate(classes)}
+        rules: dict[str, int] = {}
+        for option in options:
+            if rest := _RULE.sub("", option).strip():
+                raise FedsegError(
+                    f"--map cannot read '{rest}'. Give a label and its class, as in 'Grasper={classes[1]},Gauze=ignore'."
+                )
+            for label, target in _RULE.findall(option):
+                label, target = label.strip(), target.strip().replace("unlabeled", UNLABELLED_NAME)
+                if target not in targets:
+                    raise FedsegError(
+                        f"--map names the class '{target}', which is not in --classes. {suggest(target, targets)}"
+                    )
+                if rules.setdefault(label, targets[target]) != targets[target]:
+                    raise FedsegError(f"--map names '{label}' twice. Give each label one class.")
+        return cls(classes, rules)
+
+    def class_of(self, label: str) -> int | None:
+        """By a rule, or else by a class's own name; with its case, or else without."""
+        for names in (self.rules, {name: index for index, name in enumerate(self.classes)}, _TOOLS_OWN):
+            if label in names:
+                return names[label]
+            if len(alike := {index for name, index in names.items() if plain(name) == plain(label.strip())}) == 1:
+                return alike.pop()
+        return self.rules.get(ANY_OTHER)
+
+    def problems(self, found: Counter[str]) -> list[str]:
+        unknown = [label for label in found if self.class_of(label) is None]
+        if not unknown:
+            return []
+        example = shlex.quote(",".join(f"{label}={self.classes[1]}" for label in unknown[:10]))
+        return [
+            f"The labels found are {', '.join(f'{label!r} ({number})' for label, number in found.items())}, "
+            f"and --classes {','.join(self.classes)} lacks {', '.join(map(repr, unknown))}. "
+            f"Name each in --classes, or map it to a class or to 'ignore', as in --map {example}"
+        ]
+
+    def notes(self, found: Counter[str]) -> list[str]:
+        names = {IGNORED: "nothing", UNLABELLED: UNLABELLED_NAME, **dict(enumerate(self.classes))}
+        indices = {label: index for label in found if (index := self.class_of(label)) is not None}
+        readings = [f"{label!r} ({found[label]}) as {names[index]}" for label, index in indices.items()]
+        notes = [f"Read the labels {some_of(readings, 30)}."] if readings else []
+        present = {ANY_OTHER, *(plain(label.strip()) for label in found)}
+        if unused := [label for label in self.rules if plain(label) not in present]:
+            notes.append(f"Warning: no shape has the label {some_of(map(repr, unused))}, which --map names.")
+        return notes

@@ -1,0 +1,84 @@
+"""What every reader returns: the frames that an export lists, and the shapes on them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from pathlib import Path
+
+import numpy as np
+from pydantic import ValidationError
+
+from fedseg.data.size import Size
+from fedseg.errors import FedsegError, validation_problems
+
+
+class Form(Enum):
+    AREA = auto()
+    BOX = auto()
+    STROKE = auto()
+    CLICKS = auto()
+    UNREAD = auto()
+    """Refused, unless its label is ignored."""
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    label: str
+    form: Form
+    points: np.ndarray
+    """(N, 2): x and y, with the first pixel's centre at 0.5."""
+    patch: Callable[[], np.ndarray] | None = None
+    """For an area that was painted: makes its pixels, whose top left corner is the first point."""
+    is_interpolated: bool = False
+
+
+@dataclass(frozen=True)
+class Clip:
+    """The video that some frames come from, as far as the export says."""
+
+    file_name: str | None = None
+    title: str | None = None
+    frame_counts: range | None = None
+    """How many frames the video may have."""
+    is_part: bool = True
+    """Whether the export covers only a part, so that a longer video proves nothing."""
+
+
+@dataclass
+class Entry:
+    name: str
+    """The image, as the export names it. It is only ever looked up among the files found, and never opened."""
+    size: Size | None = None
+    shapes: list[Shape] = field(default_factory=list)
+    """The lowest first."""
+    folder: str = ""
+    """Where the export would keep the image. It tells images of one name apart."""
+    clip: Clip | None = None
+    number: int = 0
+    """In the clip."""
+    is_implied: bool = False
+    """Within a clip's range but not listed, so perhaps deleted in the tool."""
+    embedded: Path | None = None
+    """The image that came inside the annotation file."""
+
+
+@dataclass
+class Listing:
+    entries: list[Entry] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def reading(self, where: object) -> Iterator[None]:
+        """Note what is wrong with one part of an export, and go on to the next."""
+        try:
+            yield
+        except FedsegError as error:
+            self.problems.append(str(error))
+        except ValidationError as error:
+            self.problems += [f"{where}: {cause}. Export it again." for cause in validation_problems(error)]
+        except KeyError as error:
+            self.problems.append(f"{where}: {error} is missing. Export it again.")
+        except ValueError as error:
+            self.problems.append(f"{where}: {error}. Mend it in the tool, and export it again.")

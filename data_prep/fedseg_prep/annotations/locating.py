@@ -1,0 +1,193 @@
+"""The frame for each entry of an export: its own by preference, then those of --images, then a video's."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+
+from fedseg.data.images import is_image
+from fedseg.data.video import Video, is_video
+from fedseg.errors import FedsegError
+from fedseg_prep.annotations.cvat_masks import MASK_FOLDERS
+from fedseg_prep.annotations.export import Export, files_beside
+from fedseg_prep.annotations.file_index import FileIndex
+from fedseg_prep.annotations.listing import Clip, Entry, Listing
+from fedseg_prep.pairing import group_of, plain, stored_name
+from fedseg_prep.time_ranges import TimeRanges
+from fedseg_prep.videos import frame_name, patient_of, take_frames
+from fedseg_prep.wording import counted, some_of
+
+_EXPORT_FOLDER = re.compile(r"(default|train(ing)?|val(id(ation)?)?|test(ing)?)(\d{4})?|jpegimages|images?|data")
+"""Tools make these, so they are not patients."""
+
+
+@dataclass(frozen=True)
+class Located:
+    entry: Entry
+    path: Path
+    name: str
+    group: str | None
+    is_scratch: bool = False
+
+
+class Locator:
+    """Adds what it cannot find to the listing's problems."""
+
+    def __init__(self, export: Export, images: Path | None, skip: TimeRanges, listing: Listing) -> None:
+        self.export, self.skip, self.listing = export, skip, listing
+        self.video = images if images and images.is_file() else None
+        folders = [(export.root, export.files)] if not (export.is_one_file and images) else []
+        if images and not self.video:
+            folders.append((images, files_beside(export.site, images)))
+        self.frames = [FileIndex(root, filter(_is_frame, files)) for root, files in folders]
+        self.videos = [FileIndex(root, filter(is_video, files)) for root, files in folders]
+        self.searched = " or ".join(map(str, [root for root, _ in folders] + [self.video] * bool(self.video)))
+
+    def locate(self, entries: list[Entry]) -> list[Located]:
+        clips: dict[Clip, list[Entry]] = defaultdict(list)
+        located = []
+        for entry in entries:
+            number = re.fullmatch(r"frame_(\d+)", PureWindowsPath(entry.name).stem)
+            if not entry.clip and self.video and number:  # COCO and masks keep only CVAT's names for video frames.
+                entry.clip, entry.number = Clip(), int(number[1])
+            if entry.clip:
+                clips[entry.clip].append(entry)
+            else:
+                with self.listing.reading(entry.name):
+                    located.append(self._image(entry))
+        if self.video and len(clips) > 1:
+            raise FedsegError(f"The export covers {len(clips)} videos. Give the folder that holds them as --images.")
+        for place, (clip, members) in enumerate(clips.items()):
+            with self.listing.reading(clip.file_name):
+                located += self._clip(clip, members, self.export.scratch / f"video-{place}")
+        if self.skip.ranges and not clips:
+            self.listing.problems.append("--skip gives times, but these frames are not a video's. Leave it out.")
+        return self._one_for_each_file(located)
+
+    def unlisted(self, located: list[Located]) -> list[Path]:
+        """The frames beside those that were found."""
+        used = {frame.path for frame in located}
+        return [path for index in self.frames if used & {*index.files} for path in index.files if path not in used]
+
+    def _find(self, indices: list[FileIndex], name: str, folder: str = "") -> tuple[Path, Path] | None:
+        """The file, and the folder that it was found under."""
+        for index in indices:
+            matches = index.matches(name, folder)
+            if len(matches) > 1:
+                raise FedsegError(f"{name} could be {some_of(matches)}. Give --images a folder with only one of them.")
+            if matches:
+                return matches[0], index.root
+        return None
+
+    def _missing(self, entry: Entry) -> FedsegError:
+        return FedsegError(
+            f"{entry.name} is annotated, but is not in {self.searched}. "
+            "Give its folder as --images, or export with the images."
+        )
+
+    def _image(self, entry: Entry) -> Located:
+        embedded = (entry.embedded, self.export.scratch / "embedded") if entry.embedded else None
+        if not (found := embedded or self._find(self.frames, entry.name, entry.folder)):
+            raise self._missing(entry)
+        path, root = found
+        named = PureWindowsPath(entry.name)
+        group = _patient(path.relative_to(root).parent.parts)
+        if group is None and not named.anchor and ".." not in named.parts:
+            group = _patient(named.parent.parts)
+        return Located(entry, path, stored_name(path, root).removeprefix("images/"), group)
+
+    def _clip(self, clip: Clip, entries: list[Entry], scratch: Path) -> list[Located]:
+        video = self._video_of(clip)
+        title = PureWindowsPath(clip.file_name).stem if clip.file_name else clip.title
+        own = {
+            entry.number: found[0]
+            for entry in entries
+            if (found := self._find(self.frames, entry.name, f"{title or ''}/{entry.folder}".strip("/")))
+        }
+        folder, group = (stored_name(*video), patient_of(*video)) if video else (_as_folder(title), title)
+        if not own and not video:
+            raise FedsegError(
+                f"Neither the frames of {title or 'the task'} nor its video {clip.file_name or ''} are in "
+                f"{self.searched}. Export with 'Save images', or give the video as --images."
+            )
+        if self.skip.ranges and not video:
+            raise FedsegError(f"--skip needs the video of {title or 'the task'} for its times. Give it as --images.")
+        if group is None:
+            self.listing.notes.append(
+                "Warning: the export does not name its video. To keep a patient's imports together, give --group."
+            )
+
+        files, skipped = own, set[int]()
+        if video and (not own or self.skip.ranges):
+            wanted = set() if own else {entry.number for entry in entries}
+            taken = take_frames(Video.open(video[0]), lambda number, _: number in wanted, self.skip, scratch)
+            self._check_length(clip, video[0], taken.frame_count, max(entry.number for entry in entries))
+            files, skipped = own or taken.files, taken.skipped
+        kept = [entry for entry in entries if entry.number not in skipped]
+        absent = [entry for entry in kept if entry.number not in files]
+        self.listing.problems += [str(self._missing(entry)) for entry in absent if not entry.is_implied]
+        self._check_numbering(absent, entries[-1])
+        for reason, number in (("by --skip", len(entries) - len(kept)), ("as the export lacks them", len(absent))):
+            if number:
+                self.listing.notes.append(f"Left out {reason}: {counted(number, 'frame')} of {title or 'the video'}.")
+        return [
+            Located(entry, files[entry.number], f"{folder}/{frame_name(entry.number)}", group, is_scratch=not own)
+            for entry in kept
+            if entry.number in files
+        ]
+
+    def _video_of(self, clip: Clip) -> tuple[Path, Path] | None:
+        if self.video:
+            return self.video, self.video.parent
+        if name := clip.file_name or clip.title:
+            return self._find(self.videos, name)
+        found = [(path, index.root) for index in self.videos for path in index.files]
+        return found[0] if len(found) == 1 else None
+
+    def _check_length(self, clip: Clip, video: Path, count: int, last_listed: int) -> None:
+        least = max(clip.frame_counts.start if clip.frame_counts else 0, last_listed + 1)
+        is_longer = count not in (clip.frame_counts or [least])
+        if count < least or (is_longer and not clip.is_part):
+            raise FedsegError(
+                f"{video} has {count} frames, but the annotations are of a video with {least}, so shapes would land "
+                "on other frames. Give the very file that was annotated, or export with 'Save images'."
+            )
+        if is_longer:
+            self.listing.notes.append(
+                f"Warning: the annotations cover a part of the {count} frames of {video}, so its length cannot show "
+                "that it is the file that was annotated. Look at the contact sheet."
+            )
+
+    def _check_numbering(self, absent: list[Entry], last: Entry) -> None:
+        lacks_first = any(entry.number == 0 for entry in absent)
+        if lacks_first and self._find(self.frames, frame_name(last.number + 1), last.folder):
+            raise FedsegError(
+                f"The frames in {self.searched} are numbered from 1, but CVAT's from 0. "
+                "Export with 'Save images', or give the video as --images."
+            )
+
+    def _one_for_each_file(self, located: list[Located]) -> list[Located]:
+        by_path: dict[Path, Located] = {}
+        by_name: dict[str, Located] = {}
+        for frame in located:
+            if (first := by_path.setdefault(frame.path, frame)) is not frame:
+                self.listing.problems.append(
+                    f"{first.entry.name} and {frame.entry.name} both lead to {frame.path}. If they are two frames, "
+                    "give the folder that holds both; if one, import one annotation of it at a time."
+                )
+            elif (first := by_name.setdefault(plain(frame.name), frame)) is not frame:
+                self.listing.problems.append(f"{first.path} and {frame.path} share one name. Import them apart.")
+        return list(by_name.values())
+
+
+def _is_frame(path: Path) -> bool:
+    return is_image(path) and not set(path.parts) & set(MASK_FOLDERS)
+
+
+def _patient(folders: tuple[str, ...]) -> str | None:
+    return group_of(Path(*(name for name in folders if not _EXPORT_FOLDER.fullmatch(plain(name))), "frame"), Path())
+
+
+def _as_folder(title: str | None) -> str:
+    """A task's name is any text."""
+    return re.sub(r"[^\w.() -]", "_", title or "").strip(". ")[:60] or "video"

@@ -1,0 +1,98 @@
+"""Where an import goes: a new site folder, or one that it adds to."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Self
+
+from fedseg.data.site import DATALIST, Site, check_class_names
+from fedseg.errors import FedsegError, refuse_if_any
+from fedseg.files import staged_folder
+from fedseg_prep.adding.merging import add_to_site
+from fedseg_prep.contact_sheet import write_contact_sheet
+from fedseg_prep.cropping import Borders
+from fedseg_prep.importing import Incoming, Stored, notes_on, store_frames
+from fedseg_prep.options import DEFAULT_CLASSES
+from fedseg_prep.split import Split
+
+REFUSAL = "Nothing was imported:"
+
+
+@dataclass(frozen=True)
+class Destination:
+    folder: Path
+    classes: tuple[str, ...]
+    split: Split
+    group: str | None
+    crop_borders: bool
+
+    @classmethod
+    def parse(cls, folder: Path, classes: str | None, split: str, group: str | None, crop_borders: bool) -> Self:
+        names = _class_names(DEFAULT_CLASSES if classes is None else classes)
+        if (folder / DATALIST).exists():
+            present = Site.read(folder).classes
+            if classes is not None and names != present:
+                raise FedsegError(
+                    f"{folder} has the classes {','.join(present)}, not {','.join(names)}. To add to it, leave out "
+                    "--classes and use --map; or name another --out."
+                )
+            names = present
+        elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise FedsegError(f"{folder} already exists and is not an empty folder or a site. Name another --out.")
+        return cls(folder, names, Split.parse(split), group, crop_borders)
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A folder for unpacked frames. It lies beside the site, since /tmp is no place for patients' pictures."""
+        site = self.folder.resolve()
+        site.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(".partial", f".{site.name}.", site.parent) as folder:
+            yield Path(folder)
+
+    def write(self, incoming: Sequence[Incoming], problems: Sequence[str] = ()) -> tuple[Site, list[str]]:
+        """The site and notes for its summary; or no change, and one refusal of `problems` and of every bad file."""
+        if (self.folder / DATALIST).exists():
+            with TemporaryDirectory(".partial", ".import.", self.folder) as inside:
+                stored = self._store(incoming, Path(inside), problems)
+                site, notes = add_to_site(self.folder, Path(inside), [frame for frame, _ in stored], self.split)
+            return site, [*notes, *notes_on(stored)]
+        with staged_folder(self.folder) as stage:
+            stored = self._store(incoming, stage, problems)
+            splits, how = self.split.divide([frame for frame, _ in stored])
+            site = Site(stage, self.classes, splits)
+            site.write_datalist()
+            write_contact_sheet(site)
+        return replace(site, folder=self.folder), [how, *notes_on(stored)]
+
+    def _store(self, incoming: Sequence[Incoming], stage: Path, problems: Sequence[str]) -> list[Stored]:
+        if self.crop_borders:
+            incoming = _with_crops(incoming)
+        if self.group:
+            incoming = [replace(frame, group=self.group) for frame in incoming]
+        stored, bad_files = store_frames(incoming, stage)
+        refuse_if_any(REFUSAL, [*problems, *bad_files])
+        if not stored:
+            raise FedsegError("No frame is left to import. Check --skip and --empty, and what was exported.")
+        return stored
+
+
+def _with_crops(incoming: Sequence[Incoming]) -> list[Incoming]:
+    folders = defaultdict(list)
+    for frame in incoming:
+        folders[frame.group, frame.path.parent].append(frame.path)
+    borders = {key: Borders(paths) for key, paths in folders.items()}
+    return [replace(frame, find_crop=borders[frame.group, frame.path.parent].crop_of) for frame in incoming]
+
+
+def _class_names(text: str) -> tuple[str, ...]:
+    names = tuple(name.strip() for name in text.split(","))
+    try:
+        check_class_names(names)
+    except ValueError as error:
+        raise FedsegError(f"--classes {text}: {error}, as in {DEFAULT_CLASSES}.") from error
+    if "background" in (name.lower() for name in names[1:]):
+        raise FedsegError(f"--classes {text}: put the background first. Use --map if its mask value is not 0.")
+    return names
