@@ -64,9 +64,6 @@ rotation: 0.0
 # Augmentation: how far brightness and colour may change.
 colour_jitter: 0.0
 
-# Augmentation: the share of frozen features to drop.
-feature_dropout: 0.0
-
 # The weight of a Dice term beside cross-entropy, on masks.
 dice_weight: 0.0
 
@@ -90,9 +87,6 @@ crf_weight: 0.1
 
 # gated-crf: how far, in frame widths, an instrument may reach from its strokes.
 stroke_reach: null
-
-# None
-x: {}
 
 # What the pseudo-labels' term ramps up to.
 pseudo_label_weight: 1.0
