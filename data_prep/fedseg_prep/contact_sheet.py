@@ -2,18 +2,19 @@
 
 from pathlib import Path, PurePosixPath
 
+import cv2
 import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from fedseg.data.check import read_checked
 from fedseg.data.overlay import class_colour, overlay
-from fedseg.data.site import UNLABELLED, Frame, Site
+from fedseg.data.site import UNLABELLED, Annotation, Frame, Site
 
 CONTACT_SHEET = "contact_sheet.png"
 COLUMNS, ROWS = 5, 4
 TILE_WIDTH, TILE_HEIGHT = 300, 240
-GAP, LINE = 10, 18
+GAP, LINE, CLICK = 10, 18, 5
 CELL_WIDTH, CELL_HEIGHT = TILE_WIDTH + GAP, TILE_HEIGHT + 2 * LINE + GAP
 PAPER, INK, FAINT_INK = "#16181d", "#f0f0f0", "#9aa0aa"
 FONT = Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")  # Pillow's own font has no accents.
@@ -71,7 +72,12 @@ def _tile(site: Site, frame: Frame) -> Image.Image:
     if frame.annotation.is_sparse:  # Shrinking skips thin strokes, so put each of their pixels back.
         rows, columns = np.nonzero(label != UNLABELLED)
         small[rows * size[1] // label.shape[0], columns * size[0] // label.shape[1]] = label[rows, columns]
-    return Image.fromarray(overlay(np.asarray(tile), small, frame.annotation.is_sparse))
+    if frame.annotation is Annotation.POINT:  # One pixel is too small to see. Marks are lower than unlabelled.
+        small = cv2.erode(small, np.ones((CLICK, CLICK), np.uint8))
+    tile = Image.fromarray(overlay(np.asarray(tile), small, frame.annotation.is_sparse))
+    for index, *corners in frame.boxes or ():
+        ImageDraw.Draw(tile).rectangle([corner * scale for corner in corners], outline=class_colour(index), width=2)
+    return tile
 
 
 def _shortened(text: str, font: ImageFont.FreeTypeFont, width: int) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich import box
 from rich.table import Table
 
-from fedseg.data.check import NO_BACKGROUND, lacks_background
+from fedseg.data.check import ADD_BACKGROUND, NO_BACKGROUND, lacks_background
 from fedseg.data.images import read_label
 from fedseg.data.site import SPLITS, Annotation, Site
 from fedseg.terminal import console
@@ -29,8 +29,16 @@ def print_import(site: Site, notes: Sequence[str]) -> None:
 
 def background_warnings(site: Site) -> list[str]:
     frames = [frame for frame in site.splits["training"] if frame.is_labelled]
-    labels = (read_label(site.folder / str(frame.label)) for frame in frames)
-    return [f"Warning: {NO_BACKGROUND}"] if lacks_background(frames, labels) else []
+    if lacks_background(frames, (read_label(site.folder / str(frame.label)) for frame in frames)):
+        return [f"Warning: {NO_BACKGROUND}"]
+    sparse = [frame for frame in frames if frame.annotation.is_sparse]
+    bare = sum(read_label(site.folder / str(frame.label)).all() for frame in sparse)
+    if bare > len(sparse) / 2:
+        return [
+            f"Warning: {bare} of the {len(sparse)} training frames with strokes or clicks mark no background, so a "
+            f"model may draw instruments too wide. {ADD_BACKGROUND}"
+        ]
+    return []
 
 
 def _table(site: Site) -> Table:

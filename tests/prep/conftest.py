@@ -11,6 +11,10 @@ from fedseg.errors import FedsegError
 from fedseg_prep.cli import app
 
 
+def pytest_configure(config):
+    config.addinivalue_line("filterwarnings", "ignore:__array__ implementation:DeprecationWarning:pycocotools.mask")
+
+
 class Bench:
     """A user's folders, and the command run on them in this process."""
 
@@ -67,6 +71,23 @@ class Bench:
             self.imports(*options)
         assert not list(self.out.parent.glob("*")), "a refusal leaves nothing behind"
         return str(refusal.value)
+
+    def takes(self, command, source, *options):
+        return self.run(command, source, "--out", self.out, *options)
+
+    def rejects(self, command, source, *options):
+        before = self.files()
+        message = self.fails(command, source, "--out", self.out, *options)
+        assert self.files() == before, "a refusal changes nothing"
+        return message
+
+    def files(self):
+        paths = (path for path in self.root.rglob("*") if path != self.out.parent)
+        return {path: path.is_file() and path.read_bytes() for path in paths}
+
+    def label(self):
+        (frame,) = self.site.frames
+        return read_label(self.out / frame.label)
 
     @property
     def site(self):

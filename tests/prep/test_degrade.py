@@ -31,12 +31,25 @@ def degrade(bench):
         ("--scarce 0", 10, {"none": 10}),
         ("--noisy 0.8", 8, {"noisy": 10}),
         ("--scribble", 10, {"scribble": 10}),
+        ("--scribble --share 0.9", 9, {"full": 1, "scribble": 9}),
+        ("--box", 10, {"box": 10}),
+        ("--point --share 0.5", 5, {"full": 5, "point": 5}),
     ],
 )
 def test_a_share_of_the_training_masks_changes(bench, degrade, options, changed, kinds):
     assert len(degrade(*options.split())) == changed
     assert bench.site.annotations("training") == kinds
     assert (bench.out / "contact_sheet.png").is_file()
+
+
+def test_boxes_fit_the_masks_and_clicks_lie_on_them(bench, degrade):
+    degrade("--box")
+    assert bench.site.splits["training"][0].boxes == ((1, 4, 3, 22, 15),)
+    assert "ready" in bench.run("check", bench.out)
+    degrade("--point")
+    clicks = np.array(bench.labels()["frame0.png"])
+    assert sorted(clicks[clicks != 255]) == [0, 0, 0, 0, 0, 1]
+    assert (clicks == bench.scene()[1])[clicks != 255].all()
 
 
 def test_the_seed_decides(degrade):
@@ -49,6 +62,9 @@ def test_the_seed_decides(degrade):
     [
         ("", "exactly one"),
         ("--scribble --noisy 0.5", "exactly one"),
+        ("--box --point", "exactly one"),
+        ("--noisy 0.5 --share 0.5", "--share goes with"),
+        ("--box --share 90", "0 to 1"),
         ("--scarce 20", "0 to 1"),
         ("--noisy nan", "0 to 1"),
     ],

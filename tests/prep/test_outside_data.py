@@ -68,3 +68,31 @@ def test_colour_tiffs_tagged_as_grey(bench):
     assert_labels_are(bench, bench.masks, lambda mask: mask > 127)
     for source, pixels in bench.frames().items():
         assert np.array_equal(pixels, Image.open(case / "expected" / source.replace(".tif", ".png")))
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "frames"), [("cvat", "annotations.xml", 6), ("coco", "instances_default.json", 5)]
+)
+def test_polygons_agree_with_cvats_own_masks(bench, command, name, frames):
+    case = DATA / "formats/cvat-xml-and-coco"
+    bench.takes(command, case / name, "--images", case / "images", "--classes", "background,Tumor")
+    ious = []
+    for source, label in bench.labels().items():
+        ours = np.array(label) == 1
+        theirs = np.asarray(Image.open(case / "expected" / f"{Path(source).stem}.png").convert("RGB")).any(axis=2)
+        ious.append((ours & theirs).sum() / (ours | theirs).sum())
+    assert len(ious) == frames
+    assert np.mean(ious) >= 0.99
+
+
+def test_cvats_mask_export(bench):
+    case = DATA / "formats/cvat-masks"
+    bench.takes("cvat", case, "--classes", "background,tool")
+    theirs = np.asarray(Image.open(case / "SegmentationClass/SSI1.png").convert("RGB"))
+    assert np.array_equal(bench.label(), theirs.any(axis=2))
+
+
+def test_labelmes_example_of_every_shape(bench):
+    bench.takes("labelme", DATA / "formats/labelme", "--map", "*=instrument")
+    (frame,) = bench.site.frames
+    assert (frame.annotation, len(frame.boxes), set(np.unique(bench.label()))) == ("point", 2, {1, 255})

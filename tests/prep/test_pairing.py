@@ -94,8 +94,8 @@ def test_a_site_needs_no_labels(bench):
     assert [(frame.annotation, frame.label) for frame in bench.site.frames] == [("none", None)] * 3
 
 
-def test_an_existing_site_is_left_alone(bench):
-    expected = bench.fill()
-    bench.imports()
+def test_a_folder_that_is_not_a_site_is_left_alone(bench):
+    bench.fill()
+    notes = bench.save("new/site/notes.txt", b"mine")
     assert "already exists" in bench.fails("folders", "--images", bench.images, "--out", bench.out)
-    assert bench.labels() == expected
+    assert list(bench.out.iterdir()) == [notes]

@@ -10,10 +10,13 @@ from fedseg.data.images import read_frame, read_label, size_of
 from fedseg.data.site import DATALIST, UNLABELLED, Annotation, Frame, Site
 from fedseg.errors import FedsegError
 
+ADD_BACKGROUND = (
+    "Add a stroke or a few clicks labelled 'background' to each frame, or frames with outlines or boxes. For strokes, "
+    "the plan can instead set `stroke_reach` with `learners.scribble=gated-crf`, as jobs/fedseg_plus does."
+)
 NO_BACKGROUND = (
     "the training labels mark no background, so a model would call everything an instrument, and a job refuses the "
-    "site. Add a stroke or a few clicks labelled 'background' to each frame, or some frames with outlines or boxes. "
-    "For strokes, the plan can instead set `stroke_reach` with `learners.scribble=gated-crf`."
+    f"site. {ADD_BACKGROUND}"
 )
 
 

@@ -110,7 +110,7 @@ def _shapes(annotation: _Annotation, label: str, entry: Entry) -> list[Shape]:
         counts = _expanded(runs.counts) if isinstance(runs.counts, str) else runs.counts
         form, parts = Form.AREA, [rectangle(0, 0, width, height)]
         patch = run_lengths(counts, width, height, by_columns=True)
-    elif polygons := _polygons(outline):
+    elif polygons := _polygons(outline, annotation.bbox):
         form, parts = Form.AREA, polygons
     elif keypoints[:, 2].any():
         form, parts = Form.CLICKS, [as_points(keypoints[keypoints[:, 2] > 0, :2])]
@@ -122,10 +122,13 @@ def _shapes(annotation: _Annotation, label: str, entry: Entry) -> list[Shape]:
     return [Shape(label, form, points, patch, is_interpolated=not extras.keyframe) for points in parts]
 
 
-def _polygons(outline: Any) -> list[np.ndarray]:
+def _polygons(outline: Any, bbox: list[float] | None) -> list[np.ndarray]:
     parts = _POLYGONS.validate_python(outline or [])
-    is_one = not all(isinstance(part, list) for part in parts)  # Some tools leave out the outer list.
-    return [as_points(part) for part in ([parts] if is_one else parts) if part]
+    if not all(isinstance(part, list) for part in parts):  # Some tools leave out the outer list.
+        parts = [parts]
+    if len(parts) > 2 and all(len(part) == 2 for part in parts):
+        raise ValueError("its segmentation is a list of [x, y], but COCO's polygons are [[x, y, x, y, ...]]")
+    return [as_points(part) for part in parts if part and part != bbox]  # Some repeat the box for want of an outline.
 
 
 def _expanded(text: str) -> list[int]:

@@ -11,7 +11,7 @@ import numpy as np
 from fedseg.data.images import is_image, read_frame
 from fedseg.errors import FedsegError
 from fedseg_prep.annotations.geometry import rectangle
-from fedseg_prep.annotations.listing import Entry, Form, Listing, Shape
+from fedseg_prep.annotations.listing import HIDDEN_INTERPOLATION, Entry, Form, Listing, Shape
 from fedseg_prep.wording import some_of
 from fedseg_prep.workers import for_each
 
@@ -33,6 +33,8 @@ def read_masks(label_map: Path, files: Sequence[Path], listing: Listing) -> None
     entries, problems = for_each(list(masks), lambda name: _entry(name, masks[name], labels), "Reading masks")
     listing.entries += entries
     listing.problems += problems
+    if any(re.fullmatch(r"frame_\d{6,}", name) for name in masks):
+        listing.notes.append(HIDDEN_INTERPOLATION)
     for subset in (path for path in files if path.parent == label_map.parent / "ImageSets" / "Segmentation"):
         names = (line.strip().strip('"') for line in _lines(subset))
         listing.entries += [Entry(name) for name in names if name and name not in masks]

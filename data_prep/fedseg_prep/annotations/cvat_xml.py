@@ -13,7 +13,7 @@ from fedseg.data.site import MAX_FRAMES
 from fedseg.data.size import Size
 from fedseg.errors import FedsegError
 from fedseg_prep.annotations.geometry import as_points, ellipse, rectangle, run_lengths
-from fedseg_prep.annotations.listing import Clip, Entry, Form, Listing, Shape
+from fedseg_prep.annotations.listing import HIDDEN_INTERPOLATION, Clip, Entry, Form, Listing, Shape
 from fedseg_prep.videos import frame_name
 
 _POINT_FORMS = {"polygon": Form.AREA, "polyline": Form.STROKE, "points": Form.CLICKS}
@@ -86,7 +86,7 @@ def _task(element: Element, meta: Element, offset: int, tracks: list[Element]) -
     if _text(element, "mode") == "interpolation" or (tracks and not _text(element, "mode")):
         least = max(numbers, default=0) + 1
         counts = range(least, least + step)
-        clip = Clip(_text(meta, ".//source") or None, _text(element, "name") or None, counts, is_part)
+        clip = Clip(_text(meta, ".//source") or None, _text(element, "name") or None, counts, is_part, start)
     width, height = (int(_text(meta, f".//original_size/{side}") or 0) for side in ("width", "height"))
     return _Task(numbers, offset, _text(element, "subset"), (width, height) if width else None, clip)
 
@@ -119,10 +119,7 @@ def _read_images(path: Path, images: list[Element], tasks: dict[str | None, _Tas
                     if _is_shown(element):
                         entry.shapes.append(_shape(element, element.attrib["label"]))
     if has_video:
-        listing.notes.append(
-            "Warning: 'CVAT for images' does not say which shapes were interpolated, so all are taken as drawn, "
-            "and may be scored. If the task has tracks, export 'CVAT for video'."
-        )
+        listing.notes.append(HIDDEN_INTERPOLATION)
 
 
 def _read_tracks(path: Path, tracks: list[Element], tasks: dict[str | None, _Task], listing: Listing) -> None:

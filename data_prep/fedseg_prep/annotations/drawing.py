@@ -120,9 +120,8 @@ def _rasterised(shape: Shape, form: Form, width: int, height: int) -> np.ndarray
         pixels = coco_mask.decode(coco_mask.frPyObjects([shape.points.ravel().tolist()], height, width))[..., 0]
     if form is not Form.BOX and not shape.patch and not pixels.any():  # Also an area thinner than a pixel.
         pixels = np.zeros((height, width), np.uint8)
-        corners = (np.floor(shape.points) - (shape.points == (width, height))).astype(
-            np.int32
-        )  # Tools stop at the edge.
+        on_far_edge = shape.points == (width, height)  # Where tools stop a point that is dragged out.
+        corners = (np.floor(shape.points) - on_far_edge).astype(np.int32)
         _dot(pixels, corners)
         if form is not Form.CLICKS:
             cv2.polylines(pixels, [corners], isClosed=False, color=1)

@@ -13,6 +13,9 @@ from fedseg.data.images import find_files
 from fedseg.errors import FedsegError
 from fedseg_prep.destination import Destination
 
+EMBEDDED = "embedded"
+"""The scratch folder for frames that came inside annotation files."""
+
 
 @dataclass(frozen=True)
 class Export:
@@ -57,7 +60,8 @@ def opened(given: Path, destination: Destination) -> Iterator[Export]:
         try:
             yield Export(given, root, given.is_file() and not is_zip, scratch, destination.folder)
         except FedsegError as error:  # Name files as the user knows them.
-            raise FedsegError(str(error).replace(str(scratch / "zip"), str(given))) from error
+            message = str(error).replace(str(scratch / "zip"), str(given))
+            raise FedsegError(message.replace(f"{scratch / EMBEDDED}/", f"{given}: the imageData of ")) from error
 
 
 def _unpacked(path: Path, folder: Path) -> Path:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from natsort import natsorted
 
+from fedseg.data.images import is_image
 from fedseg.data.site import UNLABELLED, Site
 from fedseg.errors import FedsegError
 from fedseg_prep.annotations.choices import Empty, Interpolated
@@ -61,6 +62,8 @@ def import_annotations(
 ) -> tuple[Site, list[str]]:
     if images and not images.exists():
         raise FedsegError(f"--images {images} does not exist. Check the path.")
+    if images and images.is_file() and (is_image(images) or images.suffix.lower() == ".zip"):
+        raise FedsegError(f"--images {images} is neither a folder nor a video. Give the folder that holds the frames.")
     with opened(annotations, destination) as export:
         listing = read(export)
         found = Counter(shape.label for entry in listing.entries for shape in entry.shapes)
@@ -90,7 +93,7 @@ def import_annotations(
                 f"Left out, as the annotations do not list them: {counted(len(unlisted), 'frame')} "
                 f"({some_of(unlisted, 3)}). `fedseg-prep folders` adds frames without labels."
             )
-    return site, [*notes, *_interpolation_notes(drawings), *dict.fromkeys(listing.notes)]
+    return site, [*notes, *_subset_notes(entries), *_interpolation_notes(drawings), *dict.fromkeys(listing.notes)]
 
 
 def _is_drawn_on(drawing: Drawing) -> bool:
@@ -121,6 +124,16 @@ def _unread_shapes(listing: Listing, names: LabelNames) -> list[str]:
         f"Draw it as a polygon, or give --map '{label}=ignore'."
         for label, where in frames.items()
         if names.class_of(label) != IGNORED
+    ]
+
+
+def _subset_notes(entries: list[Entry]) -> list[str]:
+    subsets = sorted({entry.folder for entry in entries if entry.folder})
+    if len(subsets) < 2:
+        return []
+    return [
+        f"The export's own subsets ({some_of(subsets)}) were split anew. "
+        "To keep them, import each apart with --split 100/0/0, 0/100/0 or 0/0/100."
     ]
 
 

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 from fedseg.data.images import LARGEST_SIDE, is_image
 from fedseg.errors import FedsegError
 from fedseg.files import read_json
-from fedseg_prep.annotations.export import Export
+from fedseg_prep.annotations.export import EMBEDDED, Export
 from fedseg_prep.annotations.geometry import as_points, ellipse
 from fedseg_prep.annotations.listing import Entry, Form, Listing, Shape
 from fedseg_prep.wording import some_of
@@ -66,7 +66,7 @@ def _read_file(path: Path, file: _File, export: Export, listing: Listing) -> Non
     if file.content:
         image = name.name if is_image(Path(name.name)) else f"{path.stem}.png"
         entry.name = posixpath.join(export.folder_of(path), image)
-        entry.embedded = export.scratch / "embedded" / entry.name
+        entry.embedded = export.scratch / EMBEDDED / entry.name
         entry.embedded.parent.mkdir(parents=True, exist_ok=True)
         entry.embedded.write_bytes(b64decode(file.content))
     listing.entries.append(entry)

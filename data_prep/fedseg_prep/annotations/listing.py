@@ -12,6 +12,11 @@ from pydantic import ValidationError
 from fedseg.data.size import Size
 from fedseg.errors import FedsegError, validation_problems
 
+HIDDEN_INTERPOLATION = (
+    "Warning: this export does not say which shapes were interpolated, so all are taken as drawn, and may be scored. "
+    "If the task has tracks, export 'CVAT for video'."
+)
+
 
 class Form(Enum):
     AREA = auto()
@@ -43,6 +48,7 @@ class Clip:
     """How many frames the video may have."""
     is_part: bool = True
     """Whether the export covers only a part, so that a longer video proves nothing."""
+    start: int = 0
 
 
 @dataclass

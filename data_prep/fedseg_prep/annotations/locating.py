@@ -9,7 +9,7 @@ from fedseg.data.images import is_image
 from fedseg.data.video import Video, is_video
 from fedseg.errors import FedsegError
 from fedseg_prep.annotations.cvat_masks import MASK_FOLDERS
-from fedseg_prep.annotations.export import Export, files_beside
+from fedseg_prep.annotations.export import EMBEDDED, Export, files_beside
 from fedseg_prep.annotations.file_index import FileIndex
 from fedseg_prep.annotations.listing import Clip, Entry, Listing
 from fedseg_prep.pairing import group_of, plain, stored_name
@@ -37,6 +37,8 @@ class Locator:
         self.export, self.skip, self.listing = export, skip, listing
         self.video = images if images and images.is_file() else None
         folders = [(export.root, export.files)] if not (export.is_one_file and images) else []
+        if self.video and export.given.name == "annotations.xml" and (own := export.root / "images").is_dir():
+            folders.append((own, files_beside(export.site, own)))  # As CVAT's zip file unpacks.
         if images and not self.video:
             folders.append((images, files_beside(export.site, images)))
         self.frames = [FileIndex(root, filter(_is_frame, files)) for root, files in folders]
@@ -86,7 +88,7 @@ class Locator:
         )
 
     def _image(self, entry: Entry) -> Located:
-        embedded = (entry.embedded, self.export.scratch / "embedded") if entry.embedded else None
+        embedded = (entry.embedded, self.export.scratch / EMBEDDED) if entry.embedded else None
         if not (found := embedded or self._find(self.frames, entry.name, entry.folder)):
             raise self._missing(entry)
         path, root = found
@@ -99,11 +101,10 @@ class Locator:
     def _clip(self, clip: Clip, entries: list[Entry], scratch: Path) -> list[Located]:
         video = self._video_of(clip)
         title = PureWindowsPath(clip.file_name).stem if clip.file_name else clip.title
-        own = {
-            entry.number: found[0]
-            for entry in entries
-            if (found := self._find(self.frames, entry.name, f"{title or ''}/{entry.folder}".strip("/")))
-        }
+        within = f"{title or ''}/{entries[0].folder}".strip("/")
+        own = {entry.number: found[0] for entry in entries if (found := self._find(self.frames, entry.name, within))}
+        if own:
+            self._check_numbering(clip, within)
         folder, group = (stored_name(*video), patient_of(*video)) if video else (_as_folder(title), title)
         if not own and not video:
             raise FedsegError(
@@ -120,13 +121,15 @@ class Locator:
         files, skipped = own, set[int]()
         if video and (not own or self.skip.ranges):
             wanted = set() if own else {entry.number for entry in entries}
-            taken = take_frames(Video.open(video[0]), lambda number, _: number in wanted, self.skip, scratch)
+            opened = Video.open(video[0])
+            if not own:
+                _check_size(opened, entries[0])
+            taken = take_frames(opened, lambda number, _: number in wanted, self.skip, scratch)
             self._check_length(clip, video[0], taken.frame_count, max(entry.number for entry in entries))
             files, skipped = own or taken.files, taken.skipped
         kept = [entry for entry in entries if entry.number not in skipped]
         absent = [entry for entry in kept if entry.number not in files]
         self.listing.problems += [str(self._missing(entry)) for entry in absent if not entry.is_implied]
-        self._check_numbering(absent, entries[-1])
         for reason, number in (("by --skip", len(entries) - len(kept)), ("as the export lacks them", len(absent))):
             if number:
                 self.listing.notes.append(f"Left out {reason}: {counted(number, 'frame')} of {title or 'the video'}.")
@@ -158,9 +161,11 @@ class Locator:
                 "that it is the file that was annotated. Look at the contact sheet."
             )
 
-    def _check_numbering(self, absent: list[Entry], last: Entry) -> None:
-        lacks_first = any(entry.number == 0 for entry in absent)
-        if lacks_first and self._find(self.frames, frame_name(last.number + 1), last.folder):
+    def _check_numbering(self, clip: Clip, within: str) -> None:
+        """FFmpeg's frames can have CVAT's names, each one too high."""
+        if clip.start or not clip.frame_counts or self._find(self.frames, frame_name(0), within):
+            return
+        if self._find(self.frames, frame_name(clip.frame_counts.start), within):
             raise FedsegError(
                 f"The frames in {self.searched} are numbered from 1, but CVAT's from 0. "
                 "Export with 'Save images', or give the video as --images."
@@ -178,6 +183,15 @@ class Locator:
             elif (first := by_name.setdefault(plain(frame.name), frame)) is not frame:
                 self.listing.problems.append(f"{first.path} and {frame.path} share one name. Import them apart.")
         return list(by_name.values())
+
+
+def _check_size(video: Video, entry: Entry) -> None:
+    """Once, before the long read, and not for each frame after it."""
+    if entry.size and entry.size != video.size:
+        raise FedsegError(
+            f"{video.path} is {video.size[0]}x{video.size[1]}, but the annotations are of a video of "
+            f"{entry.size[0]}x{entry.size[1]}. Give the very file that was annotated, or export with 'Save images'."
+        )
 
 
 def _is_frame(path: Path) -> bool:
