@@ -128,8 +128,10 @@ def _arrangements(mode: Mode, sites: list[str]) -> Iterator[tuple[str, list[str]
 
 
 def _check_site(plan: Plan, site: Site, labels: str) -> None:
-    read_site_for(plan, site.folder)
-    if degradation := parse_labels(labels):
+    degradation = parse_labels(labels)
+    # A plan may ignore the full masks that a site has now, if some will be made into another kind.
+    read_site_for(plan.changed([("learners.full", "supervised")], "`set`") if degradation else plan, site.folder)
+    if degradation:
         if Annotation.FULL not in site.annotations("training"):
             raise FedsegError(f"{site.folder} has no full training masks to make '{labels}'. Import it with them.")
         if degradation.share == 1 and plan.learners[degradation.annotation] == IGNORE:
