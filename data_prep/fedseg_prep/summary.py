@@ -33,9 +33,9 @@ def background_warnings(site: Site) -> list[str]:
         return [f"Warning: {NO_BACKGROUND}"]
     sparse = [frame for frame in frames if frame.annotation.is_sparse]
     bare = sum(read_label(site.folder / str(frame.label)).all() for frame in sparse)
-    if bare > len(sparse) / 2:
+    if bare > len(frames) / 2:
         return [
-            f"Warning: {bare} of the {len(sparse)} training frames with strokes or clicks mark no background, so a "
+            f"Warning: {bare} of the {len(frames)} labelled training frames mark no background, so a "
             f"model may draw instruments too wide. {ADD_BACKGROUND}"
         ]
     return []

@@ -78,7 +78,8 @@ def test_all_that_is_wrong_is_named_at_once(bench, is_adding):
         "empty.png": "",
         "unknown.png": SQUARE.replace("instrument", "Hook") + '<cuboid label="instrument"/>',
         "outside.png": '<polygon label="instrument" points="60,3;70,3;70,9"/><points label="instrument" points="-4,2"/>'
-        '<box label="instrument" xtl="3" ytl="-20" xbr="9" ybr="-10"/><polyline label="instrument" points="1,40;9,40"/>',
+        '<box label="instrument" xtl="3" ytl="-20" xbr="9" ybr="-10"/>'
+        '<polyline label="instrument" points="1,40;9,40"/>',
     }
     for name in ("good", "empty", "unknown", "outside"):
         bench.save(f"images/{name}.png", picture(0))
@@ -122,6 +123,12 @@ def test_names_in_an_export_write_nothing_outside_the_site(bench):
     bench.takes("labelme", archive)
     assert [path for path in bench.files() if path not in before and not path.is_relative_to(bench.out)] == []
     assert [frame.image for frame in bench.site.frames] == ["images/b.png"]
+
+
+def test_what_cannot_be_seen_in_a_name_is_spelt_out(bench):
+    bench.save("images/a b.png", picture(0))
+    path = bench.save("a.json", NAMING["coco"]("a\N{NO-BREAK SPACE}b.png"))
+    assert r"'a\xa0b.png' is annotated" in bench.rejects("coco", path, "--images", bench.images)
 
 
 def test_zipped_frames_are_not_taken_for_a_video(bench):

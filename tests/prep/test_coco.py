@@ -67,6 +67,7 @@ def test_a_folder_for_each_subset_as_roboflow_writes(bench):
     [
         ({"segmentation": compressed(block()) | {"counts": compressed(block())["counts"][:-3]}}, "run lengths cover"),
         ({"segmentation": compressed(block().T)}, "not the size of a.png"),
+        ({"segmentation": [[None, *OUTLINE[1:]]]}, "segmentation.0.0"),
         ({"segmentation": [OUTLINE[:-1]]}, "an x and a y"),
         ({"segmentation": [[4, 3], [14, 3], [14, 9]]}, "list of [x, y]"),
         ({"segmentation": [[0.1, 0.1, 0.5, 0.1, 0.5, 0.5]]}, "from 0 to 1"),

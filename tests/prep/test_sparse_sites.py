@@ -1,7 +1,10 @@
-"""What `check` tells a site of strokes or clicks."""
+"""What `check` and a job tell a site of strokes or clicks."""
 
 import pytest
 
+from fedseg.data.cache import cache_site
+from fedseg.errors import FedsegError
+from fedseg.plan import Plan
 from tests.prep.exports import SQUARE, images_xml, picture
 
 STROKE = '<polyline label="instrument" points="4,3;9,3"/>'
@@ -22,13 +25,27 @@ def check(bench, training, test):
     [
         ([STROKE] * 3, "a job refuses the site"),
         ([CLICK] * 3, "a job refuses the site"),
-        ([STROKE, CLICK, STROKE + BACKGROUND], "2 of the 3 training frames"),
+        ([STROKE, CLICK, STROKE + BACKGROUND], "2 of the 3 labelled training frames"),
     ],
 )
 def test_marks_on_instruments_alone_are_told_what_to_add(bench, training, words):
     output = check(bench, training, SQUARE)
     assert [part for part in (words, "labelled 'background'", "`stroke_reach`") if part not in output] == []
     assert "ready to train" not in output
+
+
+@pytest.mark.parametrize("marks", [STROKE, CLICK])
+def test_a_job_refuses_them_unless_it_infers_background_from_strokes(bench, marks):
+    from fedseg.federation.site_settings import require_background  # Slow, since it brings FLARE.
+
+    check(bench, [marks] * 3, SQUARE)
+    data = cache_site(bench.site, (48, 32), bench.root / "cache")
+    reaching = Plan(stroke_reach=0.06, learners={"scribble": "gated-crf"})
+    for plan in [Plan(), Plan(stroke_reach=0.06)] + [reaching] * (marks == CLICK):
+        with pytest.raises(FedsegError, match="mark no background"):
+            require_background(plan, data)
+    if marks == STROKE:
+        require_background(reaching, data)
 
 
 def test_background_marks_make_a_site_ready(bench):

@@ -124,7 +124,9 @@ def _known_patients(staged: Sequence[Frame], twins: Sequence[Twin | None]) -> di
 def _notes_on_splits(site: Site, moved: int) -> list[str]:
     sides = Counter(group for frames in site.splits.values() for group in {frame.group for frame in frames})
     divided = sorted(group or "the frames of no patient" for group, number in sides.items() if number > 1)
-    notes = [f"Split by frames, in natural order: {some_of(divided)}." if divided else "Split by whole groups."]
+    notes = [f"Split by frames, in natural order: {some_of(divided)}."] if divided else []
+    if any(sides) and not divided:
+        notes.append("Split by whole groups.")
     if moved:
         notes.append(
             f"Warning: moved {counted(moved, 'earlier frame')} to another split, so scores from before do not compare, "

@@ -64,7 +64,8 @@ def _deal(fresh: list[list[Member]], labelled: list[list[Member]], split: Split)
 def _divide(members: Sequence[Member], split: Split) -> None:
     if members:
         divided, _ = split.divide([member.frame for member in members])
-        for member, name in zip(members, (name for name in SPLITS for _ in divided[name]), strict=True):
+        names = [name for name in SPLITS for _ in divided[name]]
+        for member, name in zip(members, names, strict=True):
             member.split = name
 
 

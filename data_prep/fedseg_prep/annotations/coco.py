@@ -4,15 +4,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, FiniteFloat, TypeAdapter
+from pydantic import BaseModel, ConfigDict, FiniteFloat
 
 from fedseg.errors import FedsegError
 from fedseg.files import read_json
 from fedseg_prep.annotations.export import Export
 from fedseg_prep.annotations.geometry import as_points, rectangle, run_lengths
 from fedseg_prep.annotations.listing import Entry, Form, Listing, Shape
-
-_POLYGONS: TypeAdapter[list[Any]] = TypeAdapter(list[list[float]] | list[float])
 
 
 class _Model(BaseModel):
@@ -34,6 +32,10 @@ class _Category(_Model):
 class _Runs(_Model):
     size: tuple[int, int]
     counts: list[int] | str
+
+
+class _Polygons(_Model):
+    segmentation: list[list[float]]
 
 
 class _CvatAttributes(_Model):
@@ -123,9 +125,9 @@ def _shapes(annotation: _Annotation, label: str, entry: Entry) -> list[Shape]:
 
 
 def _polygons(outline: Any, bbox: list[float] | None) -> list[np.ndarray]:
-    parts = _POLYGONS.validate_python(outline or [])
-    if not all(isinstance(part, list) for part in parts):  # Some tools leave out the outer list.
-        parts = [parts]
+    if outline and isinstance(outline, list) and not isinstance(outline[0], list):
+        outline = [outline]  # Some tools leave out the outer list.
+    parts = _Polygons(segmentation=outline or []).segmentation
     if len(parts) > 2 and all(len(part) == 2 for part in parts):
         raise ValueError("its segmentation is a list of [x, y], but COCO's polygons are [[x, y, x, y, ...]]")
     return [as_points(part) for part in parts if part and part != bbox]  # Some repeat the box for want of an outline.

@@ -31,7 +31,7 @@ class LabelNames:
         for option in options:
             if rest := _RULE.sub("", option).strip():
                 raise FedsegError(
-                    f"--map cannot read '{rest}'. Give a label and its class, as in 'Grasper={classes[1]},Gauze=ignore'."
+                    f"--map cannot read '{rest}'. Give labels and classes, as in 'Hook={classes[1]},Gauze=ignore'."
                 )
             for label, target in _RULE.findall(option):
                 label, target = label.strip(), target.strip().replace("unlabeled", UNLABELLED_NAME)

@@ -82,8 +82,9 @@ class Locator:
         return None
 
     def _missing(self, entry: Entry) -> FedsegError:
+        is_legible = entry.name.isprintable() and entry.name and entry.name == entry.name.strip()
         return FedsegError(
-            f"{entry.name} is annotated, but is not in {self.searched}. "
+            f"{entry.name if is_legible else repr(entry.name)} is annotated, but is not in {self.searched}. "
             "Give its folder as --images, or export with the images."
         )
 
