@@ -12,6 +12,7 @@ from fedseg.learning.augmentation import cut_mix
 from fedseg.learning.evaluation import evaluate
 from fedseg.learning.examples import Examples
 from fedseg.learning.learners.mean_teacher import MeanTeacher, random_boxes
+from fedseg.learning.learners.refit import refitted
 from fedseg.learning.segmenter import Segmenter
 from fedseg.learning.training import Trainer
 from fedseg.model_file import ModelSpec
@@ -125,3 +126,12 @@ def test_stroke_reach_makes_background_of_what_is_far_from_an_instruments_stroke
     assert gradient[0, 1].any(dim=1).nonzero().flatten().tolist() == [3, *range(8, 32)]
     assert (gradient[0, 1, 8:] > 0).all()
     assert not gradient[1].any()
+
+
+@pytest.mark.parametrize("error", [-4, 0, 4])
+def test_refit_undoes_a_mask_that_is_too_wide_or_narrow(error):
+    truth, drawn = torch.zeros((2, 1, 64, 64), dtype=torch.long)
+    truth[:, 20:40, 10:50] = 1
+    drawn[:, 20 - error : 40 + error, 10 - error : 50 + error] = 1
+    logits = 6.0 * torch.stack([1 - truth, truth], dim=1)
+    assert torch.equal(refitted(drawn, logits, range(3, 6)), truth)

@@ -15,4 +15,5 @@ colour_jitter: 0.2
 dice_weight: 1
 weighting: labelled
 learners: {none: pseudo-label, noisy: refit, scribble: gated-crf}
+crf_weight: 0.3
 stroke_reach: 0.06

@@ -9,5 +9,6 @@ schedule: cosine
 dice_weight: 1
 weighting: labelled
 learners: {none: pseudo-label, noisy: refit, scribble: gated-crf}
+crf_weight: 0.3
 stroke_reach: 0.06
 compile: false

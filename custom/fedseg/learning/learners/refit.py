@@ -10,19 +10,21 @@ from fedseg.learning.examples import Examples
 from fedseg.learning.learners.base import Learner
 from fedseg.learning.morphology import grown
 
+START = 0.1  # Of the run. Before that the model knows too little to judge a mask.
+LEAST_CHANGE, MOST_CHANGE = 0.025, 0.03  # In frame widths.
+
 
 class Refit(Learner):
     """Asks of each mask whether it is the prediction as it stands, widened or narrowed, and undoes that."""
 
     def loss(self, logits: Tensor, examples: Examples, progress: float) -> Tensor:
-        x = {}
-        if progress >= x.get("start", 0.2):
-            largest = max(1, round(x.get("reach", 0.03) * logits.shape[-1]))
-            examples = replace(examples, labels=refitted(examples.labels, logits.detach(), largest, x))
+        if progress >= START:
+            least, most = (max(1, round(change * logits.shape[-1])) for change in (LEAST_CHANGE, MOST_CHANGE))
+            examples = replace(examples, labels=refitted(examples.labels, logits.detach(), range(least, most + 1)))
         return self.mask_loss(logits, examples)
 
 
-def refitted(labels: Tensor, logits: Tensor, largest: int, x: dict) -> Tensor:
+def refitted(labels: Tensor, logits: Tensor, radii: range) -> Tensor:
     known = labels != UNLABELLED
     classes = (labels * known).byte()
     drawn, predicted = classes > 0, 1 - logits.softmax(dim=1)[:, 0]
@@ -30,13 +32,13 @@ def refitted(labels: Tensor, logits: Tensor, largest: int, x: dict) -> Tensor:
     def misfit(explanation: Tensor) -> Tensor:
         return ((explanation - drawn.float()).square() * known).sum(dim=(1, 2))
 
-    candidates, misfits = [labels], [x.get("keep", 0.9) * misfit(predicted)]
-    for radius in range(max(1, round(largest * x.get("low", 0.7))), largest + 1):
+    candidates, misfits = [labels], [misfit(predicted)]
+    for radius in radii:
         candidates.append(torch.where(grown(~drawn & known, radius), 0, classes).long())
         misfits.append(misfit(grown(predicted, radius)))
         widened = torch.where(drawn, classes, grown(classes, radius)).long()
         # Narrowing wipes out thin parts, so the mask cannot speak against them.
-        candidates.append(torch.where((widened == 0) & (predicted > x.get("sure", 0.5)), UNLABELLED, widened))
+        candidates.append(torch.where((widened == 0) & (predicted > 0.5), UNLABELLED, widened))
         misfits.append(misfit(-grown(-predicted, radius)))
     best = torch.stack(misfits).argmin(dim=0)
     return torch.where(

@@ -83,7 +83,7 @@ keep_teacher: false
 noise_robust_weight: 0.1
 
 # The weight of the gated CRF.
-crf_weight: 0.1
+crf_weight: 0.3
 
 # gated-crf: how far, in frame widths, an instrument may reach from its strokes.
 stroke_reach: 0.06
