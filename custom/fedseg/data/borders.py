@@ -21,7 +21,8 @@ MINOR_SHARE = 0.1
 
 def content_box(frames: Iterable[np.ndarray]) -> Box:
     """The picture's box, from a sample of RGB frames of one size. The whole frame if they are all black."""
-    lit, count = None, 0
+    lit: np.ndarray | None = None
+    count = 0
     for frame in frames:
         if lit is None:
             lit = np.zeros(frame.shape[:2], np.int32)
