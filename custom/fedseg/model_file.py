@@ -35,7 +35,7 @@ class ModelSpec(BaseModel):
 
     @classmethod
     def from_plan(cls, plan: Plan) -> Self:
-        return cls(**plan.model_dump(include=set(cls.model_fields)) | {"evidential": plan.is_evidential})
+        return cls.model_validate(plan.model_dump(include=set(cls.model_fields)) | {"evidential": plan.is_evidential})
 
 
 def encode_model(spec: ModelSpec, weights: Weights, frozen: Weights | None = None) -> bytes:

@@ -131,7 +131,8 @@ def _inputs_by_output(source: Path) -> tuple[dict[Path, Path], dict[Path, Path]]
     paths = [path for path in find_files(source) if is_image(path) or is_video(path)] if source.is_dir() else [source]
     if not paths:
         raise FedsegError(f"{source} holds no images or videos ({', '.join(IMAGE_SUFFIXES + VIDEO_SUFFIXES)}).")
-    images, videos = defaultdict(list), defaultdict(list)
+    images: dict[Path, list[Path]] = defaultdict(list)
+    videos: dict[Path, list[Path]] = defaultdict(list)
     for path in paths:
         (videos if is_video(path) else images)[path.relative_to(root).with_suffix("")].append(path)
     for name, same in images.items():

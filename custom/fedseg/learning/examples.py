@@ -43,7 +43,8 @@ class Examples:
         return len(self.images)
 
     def __getitem__(self, rows: slice) -> Self:
-        return type(self)(*(None if part is None else part[rows] for part in vars(self).values()))
+        features = None if self.features is None else self.features[rows]
+        return type(self)(self.images[rows], self.labels[rows], features, self.boxes[rows])
 
     @property
     def has_boxes(self) -> np.ndarray:
@@ -52,7 +53,7 @@ class Examples:
 
 def upload(array: np.ndarray, device: torch.device) -> Tensor:
     """From pinned memory the copy overlaps the GPU's work on the batch before."""
-    tensor = torch.from_numpy(np.require(array, requirements="CW"))
+    tensor = torch.from_numpy(np.require(array, requirements=("C", "W")))
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
 
 

@@ -22,8 +22,8 @@ def overlap_scores(predicted: np.ndarray, truth: np.ndarray, nested: bool = Fals
         dices[f"dice_{index}"] = 2 * iou / (1 + iou)
     if not ious:
         return dict.fromkeys(("iou", "dice"), float(not predicted[known].any()))
-    iou = fmean(ious.values())
-    return {"iou": iou, "iou_present": iou, "dice": fmean(dices.values()), **ious, **dices}
+    mean = fmean(ious.values())
+    return {"iou": mean, "iou_present": mean, "dice": fmean(dices.values()), **ious, **dices}
 
 
 def boundary_scores(predicted: np.ndarray, truth: np.ndarray, nested: bool = False) -> dict[str, float]:
