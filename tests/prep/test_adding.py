@@ -95,3 +95,10 @@ def test_the_site_keeps_its_classes_and_its_own_keys(bench):
     annotate(bench, 1, [3])
     assert bench.labels()["frame_000003.png"] == block(value=2).tolist()
     assert json.loads(datalist.read_text())["ward"] == "3B"
+
+
+@pytest.mark.parametrize("options", [[], ["--group", "second"]])
+def test_two_videos_of_one_name_are_warned_of(bench, options):
+    first, second = (write_video(bench.root / f"case-{patient}" / "video.avi", patient=patient) for patient in (1, 2))
+    bench.takes("video", first)
+    assert ("video already has other pictures" in bench.takes("video", second, *options)) == (not options)

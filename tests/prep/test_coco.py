@@ -27,6 +27,7 @@ def compressed(mask):
         ({"segmentation": [], "bbox": BBOX}, "box", block(value=255)),
         ({"segmentation": [[]], "bbox": BBOX}, "box", block(value=255)),
         ({"segmentation": [BBOX], "bbox": BBOX}, "box", block(value=255)),
+        ({"segmentation": [OUTLINE], "bbox": BBOX, "isbbox": True}, "box", block(value=255)),
         ({"keypoints": [5, 6, 2, 0, 0, 0], "bbox": BBOX}, "point", block(5, 6, 6, 7, on=255)),
     ],
 )
@@ -81,3 +82,9 @@ def test_a_bad_annotation_is_named(bench, annotation, words):
     message = bench.rejects(*export(bench, annotation))
     assert "instances.json" in message
     assert words in message
+
+
+@pytest.mark.parametrize(("other", "warns"), [([20, 0, 20, 5, 30, 5, 30, 0], True), ([20, 0, 30, 0, 30, 5], False)])
+def test_outlines_that_may_all_be_boxes_are_warned_of(bench, other, warns):
+    output = bench.takes(*export(bench, {"segmentation": [OUTLINE]}, {"segmentation": [other]}))
+    assert ("is an upright rectangle" in output) == warns

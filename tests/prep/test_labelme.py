@@ -53,3 +53,10 @@ def test_folders_of_files_saved_on_windows(bench):
     output = bench.takes("labelme", bench.root / "export", "--images", bench.images)
     assert [frame.group for frame in bench.site.frames] == ["case-0", "case-1"]
     assert "do not list them: 1 frame (b.png)" in output
+
+
+def test_frames_with_no_file_are_counted_beside_embedded_ones(bench):
+    for number, name in enumerate("ab"):
+        bench.save(f"images/{name}.png", picture(number))
+    bench.save("images/a.json", labelme_json(POLYGON, imageData=b64encode(png(picture(0))).decode()))
+    assert "do not list them: 1 frame (b.png)" in bench.takes("labelme", bench.images)

@@ -159,3 +159,22 @@ def test_borders_are_cropped_from_frame_label_and_boxes(bench):
     assert (frame.crop, frame.boxes) == ([16, 0, 64, 32], ((1, 4, 3, 14, 9),))
     assert np.array_equal(bench.label(), block(value=255))
     assert kinds(bench) == {3: "box"}
+
+
+def test_another_videos_frames_beside_the_video_are_not_taken(bench, video):
+    bench.save("videos/case-2/images/frame_000003.PNG", png(picture(30)))
+    bench.takes(*export(bench, track([3])), "--images", video.parent, "--empty", "skip")
+    assert kinds(bench) == {3: "full"}
+
+
+def test_frames_left_out_with_interpolated_shapes_are_not_called_empty(bench, video):
+    output = bench.takes(*export(bench, track([0], interpolated=[1, 2, 3])), "--images", video, "--empty", "skip")
+    assert "with no shapes: 16 frames" in output
+    assert "Skipped the interpolated shapes on 3 frames" in output
+
+
+@pytest.mark.parametrize(("folder", "warns"), [("Case-1", False), ("case-2", True)])
+def test_frames_that_may_be_another_videos_are_warned_of(bench, folder, warns):
+    bench.save(f"images/{folder}/frame_000003.png", picture(3))
+    output = bench.takes(*export(bench, track([3])), "--images", bench.images, "--empty", "skip")
+    assert ("by their numbers alone" in output) == warns

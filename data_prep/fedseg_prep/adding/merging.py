@@ -75,11 +75,13 @@ def _merge(site: Site, staged: Sequence[Frame], files: _Files) -> tuple[list[Mem
     members = {frame.image: Member(frame, name) for name in SPLITS for frame in site.splits[name]}
     twins = find_twins(site, files.stage, staged)
     patients = _known_patients(staged, twins)
-    added, outcomes = [], Counter[str]()
+    added, outcomes, namesakes = [], Counter[str](), set()
     for frame, twin in zip(staged, twins, strict=True):
         if twin is None:
             group = patients.get(frame.group, frame.group)
             added.append(Member(files.claimed(frame, group), is_newly_labelled=frame.is_labelled))
+            if group and frame.image in members and members[frame.image].frame.group == group:
+                namesakes.add(group)
             continue
         member = members[twin.frame.image]
         old = twin.frame
@@ -97,6 +99,11 @@ def _merge(site: Site, staged: Sequence[Frame], files: _Files) -> tuple[list[Mem
     notes += [f"Already in the site, and {outcome}: {counted(n, 'frame')}." for outcome, n in outcomes.items()]
     notes += [
         f"{new or 'This import'} shares frames with {old}: taken as one patient." for new, old in patients.items()
+    ]
+    notes += [
+        f"Warning: {group} already has other pictures under these names, yet all are taken as one patient's. "
+        "If they are two, make the site anew, and give each import its own --group."
+        for group in sorted(namesakes)
     ]
     return [*members.values(), *added], notes
 

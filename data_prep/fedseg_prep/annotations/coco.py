@@ -50,6 +50,8 @@ class _Annotation(_Model):
     bbox: list[float] | None = None
     keypoints: list[float] | None = None
     attributes: Any = None
+    isbbox: bool | None = None
+    """COCO Annotator writes a box as a polygon, and marks it so."""
 
 
 class _File(_Model):
@@ -97,6 +99,17 @@ def _read_file(path: Path, subset: str, listing: Listing) -> None:
     shapes = [shape for entry in entries.values() for shape in entry.shapes]
     if shapes and all(shape.points.max() <= 1 for shape in shapes):
         raise FedsegError(f"{path} gives coordinates from 0 to 1, but COCO's are in pixels. Export it in pixels.")
+    if (areas := [shape for shape in shapes if shape.form is Form.AREA]) and all(map(_is_box, areas)):
+        listing.notes.append(
+            f"Warning: every outline in {path.name} is an upright rectangle, and is taken as an exact mask. If they "
+            'are boxes, remove each "segmentation" from the file, and import it into a new site.'
+        )
+
+
+def _is_box(shape: Shape) -> bool:
+    """As converters write a box."""
+    xs, ys = map(set, shape.points.T.tolist())
+    return not shape.patch and len(xs) == len(ys) == 2 and len(np.unique(shape.points, axis=0)) == 4
 
 
 def _shapes(annotation: _Annotation, label: str, entry: Entry) -> list[Shape]:
@@ -113,7 +126,7 @@ def _shapes(annotation: _Annotation, label: str, entry: Entry) -> list[Shape]:
         form, parts = Form.AREA, [rectangle(0, 0, width, height)]
         patch = run_lengths(counts, width, height, by_columns=True)
     elif polygons := _polygons(outline, annotation.bbox):
-        form, parts = Form.AREA, polygons
+        form, parts = Form.BOX if annotation.isbbox else Form.AREA, polygons
     elif keypoints[:, 2].any():
         form, parts = Form.CLICKS, [as_points(keypoints[keypoints[:, 2] > 0, :2])]
     elif annotation.bbox and len(annotation.bbox) == 4 and min(annotation.bbox[2:]) >= 0:

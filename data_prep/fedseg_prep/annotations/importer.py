@@ -72,7 +72,7 @@ def import_annotations(
 
         entries, left_out = listing.entries, []
         if reading.empty is Empty.SKIP:
-            left_out = [entry.name for entry in entries if not _is_drawn_on(reading.drawing(entry))]
+            left_out = [drawing for drawing in map(reading.drawing, entries) if not _is_drawn_on(drawing)]
             entries = [entry for entry in entries if _is_drawn_on(reading.drawing(entry))]
         locator = Locator(export, images, reading.skip, listing)
         located = natsorted(locator.locate(entries), key=lambda frame: frame.name.casefold().split("/"))
@@ -86,14 +86,15 @@ def import_annotations(
         incoming = [_incoming(frame, drawing, reading) for frame, drawing in zip(located, drawings, strict=True)]
         site, notes = destination.write(incoming, listing.problems or reading.skip.problems())
 
-        if reading.empty and (names := empty or left_out):
+        if reading.empty and (names := empty or [drawing.name for drawing in left_out if not drawing.skipped]):
             notes.append(f"{_EMPTY_NOTES[reading.empty]}: {counted(len(names), 'frame')} ({some_of(names, 3)}).")
         if not left_out and not reading.skip.ranges and (unlisted := [path.name for path in locator.unlisted(located)]):
             notes.append(
                 f"Left out, as the annotations do not list them: {counted(len(unlisted), 'frame')} "
                 f"({some_of(unlisted, 3)}). `fedseg-prep folders` adds frames without labels."
             )
-    return site, [*notes, *_subset_notes(entries), *_interpolation_notes(drawings), *dict.fromkeys(listing.notes)]
+    notes += [*_subset_notes(entries), *_interpolation_notes([*drawings, *left_out])]
+    return site, [*notes, *dict.fromkeys(listing.notes)]
 
 
 def _is_drawn_on(drawing: Drawing) -> bool:

@@ -69,6 +69,9 @@ class Locator:
     def unlisted(self, located: list[Located]) -> list[Path]:
         """The frames beside those that were found."""
         used = {frame.path for frame in located}
+        embedded = [frame.entry.name for frame in located if frame.entry.embedded]
+        if not self.export.is_one_file:  # LabelMe leaves a frame on the disk too.
+            used |= {path for name in embedded for index in self.frames for path in index.matches(name)}
         return [path for index in self.frames if used & {*index.files} for path in index.files if path not in used]
 
     def _find(self, indices: list[FileIndex], name: str, folder: str = "") -> tuple[Path, Path] | None:
@@ -104,8 +107,16 @@ class Locator:
         title = PureWindowsPath(clip.file_name).stem if clip.file_name else clip.title
         within = f"{title or ''}/{entries[0].folder}".strip("/")
         own = {entry.number: found[0] for entry in entries if (found := self._find(self.frames, entry.name, within))}
+        if video:  # CVAT gives every video's frames the same names, so others that lie about prove nothing.
+            own = {number: path for number, path in own.items() if self._is_saved_with_export(path)}
         if own:
             self._check_numbering(clip, within)
+            first = next(iter(own.values()))
+            if title and not self._is_saved_with_export(first) and plain(title) not in map(plain, first.parts):
+                self.listing.notes.append(
+                    f"Warning: took the frames of {title} from {first.parent}, by their numbers alone. "
+                    "Look at the contact sheet to see that they are that video's."
+                )
         folder, group = (stored_name(*video), patient_of(*video)) if video else (_as_folder(title), title)
         if not own and not video:
             raise FedsegError(
@@ -139,6 +150,10 @@ class Locator:
             for entry in kept
             if entry.number in files
         ]
+
+    def _is_saved_with_export(self, path: Path) -> bool:
+        folder = self.export.root / "images" if self.export.is_one_file else self.export.root
+        return path.absolute().is_relative_to(folder.absolute())
 
     def _video_of(self, clip: Clip) -> tuple[Path, Path] | None:
         if self.video:
