@@ -24,7 +24,10 @@ def federate(plan, folders, cache, absent=()):
         bfloat16 = Tuning.choose(plan, model.device, 1).bfloat16
         sites = {name: with_features(site, model, digest_of(frozen), bfloat16, cache) for name, site in sites.items()}
     frames = {
-        name: sum(plan.weighting == "frames" or frame.is_labelled for frame in site.splits["training"].frames)
+        name: sum(
+            (plan.weighting == "frames" or frame.is_labelled) and plan.learners[frame.annotation] != "ignore"
+            for frame in site.splits["training"].frames
+        )
         for name, site in sites.items()
     }
     weights = {name: count / sum(frames.values()) for name, count in frames.items()}

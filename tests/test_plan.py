@@ -1,5 +1,6 @@
 import pytest
 
+from fedseg.data.site import Annotation
 from fedseg.errors import FedsegError
 from fedseg.plan import PRESETS, Plan
 
@@ -84,4 +85,23 @@ def test_the_demo_warning_lasts_until_rounds_and_size_both_grow():
 def test_asking_for_epochs_drops_a_jobs_fixed_steps():
     stepped = demo("local_steps=5")
     assert stepped.changed([("local_epochs", 2)], "--set").steps_an_epoch(80) == 10
-    assert demo("local_steps=5", "local_epochs=2").steps_an_epoch(80) == 5
+
+
+def test_published_weights_are_refused_for_a_network_that_would_ignore_them():
+    with pytest.raises(FedsegError, match="start_from"):
+        demo("pretrained=timm/resnet18.a1_in1k")
+
+
+def test_another_start_is_another_run():
+    assert demo("start_from=/models/b").changes_from(demo("start_from=/models/a"))
+
+
+def test_the_later_of_steps_and_epochs_wins():
+    assert demo("local_steps=5", "local_epochs=3").local_steps is None
+    assert demo("local_epochs=3", "local_steps=5").local_steps == 5
+
+
+def test_ignored_frames_are_not_in_use():
+    counts = {Annotation.FULL: 2, Annotation.NOISY: 30, Annotation.NONE: 400}
+    assert demo().frames_in_use(counts) == (32, 400)
+    assert demo("learners={none: ignore, noisy: ignore}").frames_in_use(counts) == (2, 0)

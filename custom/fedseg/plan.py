@@ -3,13 +3,21 @@
 import json
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
-from fedseg.catalog import AGGREGATIONS, IGNORE, LABELLED_LEARNERS, NETWORKS, UNLABELLED_LEARNERS, frozen_encoder_of
+from fedseg.catalog import (
+    AGGREGATIONS,
+    IGNORE,
+    LABELLED_LEARNERS,
+    NETWORKS,
+    PRETRAINED,
+    UNLABELLED_LEARNERS,
+    frozen_encoder_of,
+)
 from fedseg.data.site import Annotation, check_class_names
 from fedseg.data.size import smaller_size
 from fedseg.errors import FedsegError, refuse_if_any, suggest, validation_problems
@@ -25,8 +33,8 @@ DEFAULT_LEARNERS = {
     Annotation.POINT: "points",
     Annotation.BOX: "box-projection",
 }
-# These do not change what a run computes after its first round, so they may change when it is continued.
-_OPERATIONAL_KEYS = {"run_name", "round_timeout", "quorum", "snapshot_every", "pretrained", "start_from"}
+# These do not change what a run computes, so they may change when it is continued.
+_OPERATIONAL_KEYS = {"run_name", "round_timeout", "quorum", "snapshot_every"}
 
 Precision = Literal["auto", "float32", "bfloat16"]
 Side = Annotated[int, Field(ge=32, le=4096)]
@@ -115,6 +123,16 @@ class Plan(BaseModel):
             raise ValueError(f"there is no {info.field_name} '{name}'. {suggest(name, known)}")
         return name
 
+    @field_validator("pretrained")
+    @classmethod
+    def _network_can_use_it(cls, source: str | None, info: ValidationInfo) -> str | None:
+        if source and (network := info.data.get("network")) and network not in PRETRAINED:
+            raise ValueError(
+                f"'{network}' takes no published weights; {' and '.join(PRETRAINED)} do. "
+                "For a model of an earlier run, set `start_from` instead"
+            )
+        return source
+
     @field_validator("learners")
     @classmethod
     def _fitting_learners(cls, learners: dict[Annotation, str]) -> dict[Annotation, str]:
@@ -141,11 +159,11 @@ class Plan(BaseModel):
         return plan.changed(map(parse_override, overrides), "--set")
 
     def changed(self, changes: Iterable[tuple[str, Any]], origin: str) -> Self:
-        settings, changes = self.model_dump(mode="json"), list(changes)
-        if "local_epochs" in dict(changes):  # Whoever asks for epochs must not get the job's steps.
-            settings["local_steps"] = None
+        settings = self.model_dump(mode="json")
         for dotted_key, given in changes:
             key, dot, entry = dotted_key.partition(".")
+            if key == "local_epochs":  # Whoever asks for epochs must not get the steps that were set before.
+                settings["local_steps"] = None
             value = {entry: given} if dot else given
             both_tables = isinstance(value, dict) and isinstance(settings.get(key), dict)
             settings[key] = settings[key] | value if both_tables else value
@@ -161,6 +179,12 @@ class Plan(BaseModel):
 
     def steps_an_epoch(self, frames: int) -> int:
         return self.local_steps or math.ceil(frames / self.batch_size)
+
+    def frames_in_use(self, annotations: Mapping[Annotation, int]) -> tuple[int, int]:
+        """How many labelled and unlabelled frames a site trains on, given its count of each kind."""
+        used = {kind: count for kind, count in annotations.items() if self.learners[kind] != IGNORE}
+        unlabelled = used.pop(Annotation.NONE, 0)
+        return sum(used.values()), unlabelled
 
     @property
     def caches_features(self) -> bool:
@@ -203,10 +227,10 @@ class Plan(BaseModel):
             return None
         return (
             f"This plan is sized for a demo (rounds: {self.rounds}, at {width}x{height}), and will score poorly on "
-            "real frames. Use the job fedseg_plus as it comes. For the paper's method use, on a CPU, --set rounds=20 "
-            "--set local_epochs=1 --set 'image_size=[160,128]' --set learning_rate=1e-3; on a GPU, --set network=unet "
-            "--set rounds=200 --set local_epochs=1 --set 'image_size=[320,256]' --set batch_size=16 --set "
-            "learning_rate=1e-4."
+            "real frames. Use the job fedseg_plus, with its own rounds and image_size. For the paper's method, give "
+            "the job fedseg, on a CPU, --set rounds=20 --set local_epochs=1 --set 'image_size=[160,128]' --set "
+            "learning_rate=1e-3; on a GPU, --set network=unet --set rounds=200 --set local_epochs=1 --set "
+            "'image_size=[320,256]' --set batch_size=16 --set learning_rate=1e-4."
         )
 
 

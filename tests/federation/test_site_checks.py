@@ -78,3 +78,11 @@ def test_both_sides_compare_the_protocol_number(monkeypatch):
         protocol.read_instructions(task)
     with pytest.raises(Refused, match="protocol"):
         protocol.read_answer(answer, protocol.Kept)
+
+
+@pytest.mark.parametrize(("masks", "is_revealed"), [(1, False), (5, True)])
+def test_unlabelled_frames_do_not_hide_the_loss_of_a_few_masks(kit, tmp_path, masks, is_revealed):
+    folder = toy_site(tmp_path / "data", ["full"] * masks + ["none"] * 8).folder
+    site = work(kit, {"datasets": {"instruments": str(folder)}, "threads": 1})
+    trained, _, _ = site.train(1, 0, site._model.weights(), lambda: None)
+    assert (trained.loss is not None) == is_revealed

@@ -8,7 +8,9 @@ from fedseg.federation.checkpoint import CHECKPOINT_FILE, Checkpoint, History
 from fedseg.federation.conclusion import data_notes
 from fedseg.federation.party import locked
 from fedseg.federation.protocol import Checked, Failure, SiteError
+from fedseg.federation.server_run import ServerRun
 from fedseg.federation.site_state import SiteState
+from fedseg.federation.status import StatusBoard
 from fedseg.results import RoundResult
 from fedseg.scores import Sum, Tally
 from tests.support import toy_plan
@@ -88,3 +90,12 @@ def test_hours_of_unlabelled_video_need_not_take_the_weight(weighting, sizes):
     assert (
         warned == {"frames": ["video starts with 97%"], "labelled": ["small starts with 75%"], "equal": []}[weighting]
     )
+
+
+def test_a_federation_with_no_labels_is_refused(tmp_path):
+    checked = Checked(
+        split_frames={}, annotations={"none": 9}, device="cpu", bfloat16=False, compiled=False, synthetic=False
+    )
+    run = ServerRun(toy_plan(), ["a"], tmp_path, tmp_path, StatusBoard(tmp_path))
+    with pytest.raises(FedsegError, match="nothing to learn from"):
+        run.admit({"a": checked})

@@ -45,3 +45,10 @@ def test_growing_is_dilation(radius, seed):
     values = np.random.default_rng(seed).random((9, 23), np.float32)
     expected = cv2.dilate(values, np.ones((2 * radius + 1,) * 2, np.uint8))
     np.testing.assert_array_equal(grown(torch.tensor(values), radius), expected)
+
+
+def test_fixed_rows_keep_their_clicks():
+    labels = torch.full((4, 32, 40), 255)
+    labels[:, 3, 5] = 1
+    warped = warp(Examples(torch.zeros(4, 3, 32, 40), labels), 2, 90, np.random.default_rng(0), slice(2, 4))
+    assert [torch.equal(*pair) for pair in zip(warped.labels, labels, strict=True)] == [False, False, True, True]

@@ -71,3 +71,10 @@ def test_the_disc_is_scored_as_rim_and_cup():
 
 def test_the_largest_component_keeps_its_classes():
     assert _largest_component(np.array([[1, 0, 1, 2, 1, 0, 2]], np.uint8)).tolist() == [[0, 0, 1, 2, 1, 0, 0]]
+
+
+@pytest.mark.parametrize("logit", [20.0, 40.0, 70.0])
+def test_the_penalty_pulls_down_even_overwhelming_wrong_evidence(logit):
+    logits = torch.tensor([0, logit, 0]).view(1, 3, 1, 1).requires_grad_()
+    evidence_penalty(log_alpha(logits), torch.zeros((1, 1, 1), dtype=torch.long), 10).backward()
+    assert logits.grad[0, 1].item() == pytest.approx(0.02, rel=0.01)

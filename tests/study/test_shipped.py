@@ -64,7 +64,8 @@ def test_no_shipped_job_is_left_out():
 @pytest.mark.parametrize(("study", "number"), THROUGH_FLARE.values())
 def test_a_papers_job_runs_through_flare_with_its_own_network(study, number, tmp_path):
     options = ["--data", sites_for(study, tmp_path), "--out", tmp_path, "--only", number, "--device", "cpu"]
-    invoke(cli.app, "study", study, *options, *flags(snapshot_every=1))
+    (tmp_path / "study.yml").write_text(find_study(study).read_text() + "score_every: 1\n")
+    invoke(cli.app, "study", tmp_path / "study.yml", *options, *flags())
     [folder] = tmp_path.glob("runs/*-seed-0")
     scores = json.loads((folder / "study_scores.json").read_text())
     assert results_in(folder)["plan"]["network"] in ("unet", "unet-instance")

@@ -130,3 +130,16 @@ def test_one_failed_run_loses_no_other_and_continues_exactly(study, tmp_path, mo
     [resumed], [unbroken] = (list(tmp_path.glob(f"{out}/runs/*-seed-0")) for out in ("out", "unbroken"))
     assert_same_weights(weights_in(resumed), weights_in(unbroken), tolerance=0)
     assert Outcome.read(resumed).final.keys() == {"a", "b", "c"}
+
+
+def test_a_site_that_only_scores_needs_the_plans_classes(study, tmp_path):
+    toy_site(tmp_path / "data/d", 1, test=2, classes=3)
+    with pytest.raises(FedsegError, match="has the classes"):
+        study("unseen: d\nrows: [{mode: centralized}]", "--list")
+
+
+def test_a_study_with_nothing_to_score_is_refused(study, tmp_path):
+    for name in "abc":
+        toy_site(tmp_path / "data" / name, 4, test=2)
+    with pytest.raises(FedsegError, match="among its validation frames"):
+        study("split: validation\nrows: [{mode: centralized}]", "--list")

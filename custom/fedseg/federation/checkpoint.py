@@ -7,7 +7,6 @@ from typing import Self
 import safetensors.numpy
 from pydantic import BaseModel
 
-from fedseg.data.site import Annotation
 from fedseg.errors import refuse_if_any
 from fedseg.federation.protocol import Checked
 from fedseg.files import write_atomically
@@ -35,8 +34,8 @@ class History(BaseModel):
         """What each site counts for, by the plan's `weighting`. A site with no labels still counts as one frame."""
 
         def size(checked: Checked) -> float:
-            labelled = checked.training_frames - checked.annotations.get(Annotation.NONE, 0)
-            return max(1, {"frames": checked.training_frames, "labelled": labelled, "equal": 1}[self.plan.weighting])
+            labelled, unlabelled = self.plan.frames_in_use(checked.annotations)
+            return max(1, {"frames": labelled + unlabelled, "labelled": labelled, "equal": 1}[self.plan.weighting])
 
         return {site: size(checked) for site, checked in self.checked.items()}
 

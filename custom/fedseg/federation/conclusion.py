@@ -25,9 +25,10 @@ def data_notes(history: History) -> list[str]:
         notes.append(warning)
     for site, share in normalised(history.sizes).items():
         if 0.5 < share < 1:
+            evener = "labelled or equal" if history.plan.weighting == "frames" else "equal"
             notes.append(
                 f"{site} starts with {share:.0%} of the weight, more than all other sites together. To even this out, "
-                "set `weighting` to labelled or equal; `local_steps` evens out the work in a round."
+                f"set `weighting` to {evener}; `local_steps` evens out the work in a round."
             )
     if sampled := natsorted(site for site, checked in history.checked.items() if checked.measures_on == "training"):
         notes.append(

@@ -82,6 +82,12 @@ class ServerRun:
 
     def admit(self, checked: dict[str, Checked]) -> None:
         self.checkpoint.history.checked |= checked
+        labelled = [self.plan.frames_in_use(one.annotations)[0] for one in self.checkpoint.history.checked.values()]
+        if not (any(labelled) or self.plan.start_from):
+            raise FedsegError(
+                "No site has a labelled training frame that the plan uses, so there is nothing to learn from. "
+                "Import some labels, or set `start_from` to a trained model."
+            )
         shares = natsorted(normalised(self.checkpoint.history.sizes).items())
         listed = ", ".join(f"{site} {share:.0%}" for site, share in shares)
         notes = [f"Shares of the average: {listed}.", *data_notes(self.checkpoint.history)]

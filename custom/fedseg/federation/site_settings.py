@@ -92,16 +92,20 @@ def read_site_for(plan: Plan, folder: Path) -> Site:
     with failing_as(Failure.BAD_DATA):
         site = Site.read(folder)
         refuse_if_any(f"{folder} cannot be trained on:", datalist_problems(site))
-    path = folder / DATALIST
+    require_classes(plan, site)
+    if not any(plan.frames_in_use(site.annotations("training"))):
+        path = folder / DATALIST
+        raise SiteError(Failure.NO_LEARNER, f"The plan's `learners` ignores every training frame in {path}.")
+    return site
+
+
+def require_classes(plan: Plan, site: Site) -> None:
     if site.classes != plan.classes:
         raise SiteError(
             Failure.CLASSES,
-            f"{path} has the classes [{', '.join(site.classes)}], but the plan has [{', '.join(plan.classes)}]. "
-            "Import the site with the plan's --classes, or change the plan's `classes`.",
+            f"{site.folder / DATALIST} has the classes [{', '.join(site.classes)}], but the plan has "
+            f"[{', '.join(plan.classes)}]. Import the site with the plan's --classes, or change the plan's `classes`.",
         )
-    if all(plan.learners[kind] == IGNORE for kind in site.annotations("training")):
-        raise SiteError(Failure.NO_LEARNER, f"The plan's `learners` ignores every training frame in {path}.")
-    return site
 
 
 def require_background(plan: Plan, data: CachedSite) -> None:

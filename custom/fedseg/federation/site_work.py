@@ -40,7 +40,8 @@ if TYPE_CHECKING:
     from fedseg.learning.training import Trainer
 
 logger = logging.getLogger(__name__)
-_SAMPLED_FRAMES = 32
+# At most, so that hours of video make no round longer.
+_MEASURED_FRAMES: dict[Literal["validation", "training"], int] = {"validation": 256, "training": 32}
 _LARGE_MODEL_BYTES = 30e6
 _DEFAULT_THREADS = torch.get_num_threads()  # Lower than the cores if the user has set OMP_NUM_THREADS.
 
@@ -99,7 +100,7 @@ class SiteWork:
         logger.info("%s spent round %d on: %s", self.party.name, round_number, stopwatch)
         frames, floor = len(self.data.splits["training"].frames), self.settings.minimum_frames
         # A diverged loss is no JSON; the server will refuse the update that goes with it.
-        revealed = frames >= floor and math.isfinite(outcome.loss)
+        revealed = self._frames_behind_loss(outcome.steps) >= floor and math.isfinite(outcome.loss)
         loss = outcome.loss if revealed else None
         answer = Trained(frames=frames, loss=loss, validation=validation.revealing(floor), aleatoric=aleatoric)
         for name, array in outcome.weights.items():
@@ -123,6 +124,12 @@ class SiteWork:
             validation=validation.revealing(floor),
             test={number: tally.revealing(floor) for number, tally in test.items()},
         )
+
+    def _frames_behind_loss(self, steps: int) -> int:
+        """At the least. Beside labelled frames, unlabelled ones do not count: their term can be zero."""
+        labelled, unlabelled = self.plan.frames_in_use(self.data.site.annotations("training"))
+        in_a_batch = max(1, self.plan.batch_size // 2) if labelled and unlabelled else self.plan.batch_size
+        return min(labelled or unlabelled, steps * in_a_batch)
 
     @contextmanager
     def _computing(self, while_waiting: Callable[[], None]) -> Iterator[None]:
@@ -150,15 +157,14 @@ class SiteWork:
 
     @cached_property
     def _measured_frames(self) -> tuple[Literal["validation", "training"], list[int]] | None:
-        """The validation frames, or else a fixed sample of the training frames: enough for a figure to leave."""
+        """A fixed sample of the validation frames, or else of the training frames: enough for a figure to leave."""
         if not resolve_name(AGGREGATIONS[self.plan.aggregation]).asks_for_uncertainty:
             return None
         floor = self.settings.minimum_frames
-        if (count := len(self.data.splits["validation"].frames)) >= floor:
-            return "validation", list(range(count))
-        if (count := len(self.data.splits["training"].frames)) >= floor:
-            size = min(count, max(floor, _SAMPLED_FRAMES))
-            return "training", [step * count // size for step in range(size)]
+        for split, most in _MEASURED_FRAMES.items():
+            if (count := len(self.data.splits[split].frames)) >= floor:
+                size = min(count, max(floor, most))
+                return split, [step * count // size for step in range(size)]
         return None
 
     @cached_property

@@ -11,12 +11,15 @@ from fedseg.data.site import UNLABELLED
 from fedseg.learning.examples import Examples, upload
 
 
-def warp(examples: Examples, zoom: float, degrees: float, random: np.random.Generator) -> Examples:
-    """What comes into view from outside the frame is unlabelled. Frames with boxes stay put, or those would not fit."""
+def warp(
+    examples: Examples, zoom: float, degrees: float, random: np.random.Generator, fixed: slice = slice(0)
+) -> Examples:
+    """What comes into view from outside the frame is unlabelled. The `fixed` rows and frames with boxes stay put."""
     if zoom == 1 and not degrees:
         return examples
     count, _, height, width = examples.images.shape
     amounts = random.uniform(-1, 1, (2, count)) * ~examples.has_boxes
+    amounts[:, fixed] = 0
     scale, angle = zoom ** amounts[0], np.radians(degrees * amounts[1])
     shift = random.uniform(-1, 1, (2, count)) * abs(1 - scale)
     cos, sin = scale * np.cos(angle), scale * np.sin(angle)

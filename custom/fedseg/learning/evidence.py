@@ -14,6 +14,7 @@ from fedseg.data.site import UNLABELLED
 from fedseg.learning.losses import labelled_mean, one_hot
 
 _LARGEST_LOGIT = 80
+_LARGEST_EXACT = 25
 
 
 def log_alpha(logits: Tensor) -> Tensor:
@@ -29,10 +30,12 @@ def evidence_penalty(log_alphas: Tensor, labels: Tensor, round_number: int) -> T
         wrong = misleading.sum(dim=1)
         divergence = wrong + torch.expm1(-wrong)
     else:
-        alpha = misleading.double().exp()  # The terms below are large, and nearly cancel.
+        # The terms below are large, and nearly cancel. Beyond the clamp even doubles fail, and the curve is straight.
+        alpha = misleading.clamp(max=_LARGEST_EXACT).double().exp()
         strength = alpha.sum(dim=1, keepdim=True)
         spread = (alpha - 1) * (alpha.digamma() - strength.digamma()) - alpha.lgamma()
         divergence = (strength.lgamma()[:, 0] - math.lgamma(classes) + spread.sum(dim=1)).float()
+        divergence = divergence + (classes - 1) * (misleading.amax(dim=1) - _LARGEST_EXACT).relu()
     return 0.01 * min(1, round_number / 10) * labelled_mean(divergence, labels)
 
 

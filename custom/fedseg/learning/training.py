@@ -98,7 +98,8 @@ class Trainer:
     def _examples(self, split: CachedSplit, batch: Batch, random: np.random.Generator) -> Examples:
         plan = self.plan
         examples = Examples.load(split, batch.indices, self.model.device, batch.flips)
-        examples = jitter_colours(warp(examples, plan.zoom, plan.rotation, random), plan.colour_jitter, random)
+        clicked = batch.rows.get(Annotation.POINT, slice(0))  # Resampling would lose one-pixel clicks.
+        examples = jitter_colours(warp(examples, plan.zoom, plan.rotation, random, clicked), plan.colour_jitter, random)
         if not self.model.has_encoder:
             return examples
         with self._precision():

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
@@ -14,12 +14,13 @@ from fedseg.catalog import IGNORE
 from fedseg.data.site import DATALIST, Annotation, Site
 from fedseg.errors import FedsegError, refuse_if_any, suggest
 from fedseg.federation.job import Job, check_site_names
-from fedseg.federation.site_settings import read_site_for
+from fedseg.federation.site_settings import read_site_for, require_classes
 from fedseg.plan import Plan
 from fedseg.study.labels import UNCHANGED, parse_labels
 from fedseg.study.spec import Mode, Row, Study
 
 EVERY_SITE = "all"
+_SET_BY_THE_STUDY = {"seed": "`seeds`, or --seed", "snapshot_every": "`score_every`"}
 _ONLY_PRESENTS = ("cli", "report", "deployment", "tables.py", "plots.py")  # Code that cannot change a score.
 
 
@@ -60,6 +61,8 @@ def cells_of(study: Study, path: Path, sites: dict[str, Site], overrides: Sequen
     job = Job.find(str(beside) if beside.is_dir() else study.job)
     _refuse_unknown_sites(study.unseen, sites, f"{path}: unseen")
     cells, problems = [], []
+    if not any(Annotation.FULL in site.annotations(study.split) for site in sites.values()):
+        problems.append(f"no site has full masks among its {study.split} frames. Import some, or change `split`.")
     for number, row in enumerate(study.rows, 1):
         try:
             cells += _row_cells(study, row, job, sites, overrides)
@@ -76,8 +79,7 @@ def runs_of(study: Study, cells: Sequence[Cell], sites: dict[str, Site], out: Pa
     runs = []
     for seed, cell in product(dict.fromkeys(study.seeds), cells):
         plan = cell.job.plan.model_dump(mode="json", exclude={"run_name", "round_timeout", "seed"})
-        start = _digest(iter([Path(plan["start_from"])])) if plan["start_from"] else None
-        content = json.dumps([*shared, plan, start, cell.federated, cell.labels], sort_keys=True)
+        content = json.dumps([*shared, plan, _job_digest(cell.job), cell.federated, cell.labels], sort_keys=True)
         runs.append(Run(cell, seed, out / "runs" / f"{hashlib.sha256(content.encode()).hexdigest()[:12]}-seed-{seed}"))
     return runs
 
@@ -87,8 +89,8 @@ def _row_cells(
 ) -> list[Cell]:
     seen = [name for name in sites if name not in study.unseen]
     _refuse_unknown_sites([*row.sites, *row.labels.keys() - {EVERY_SITE}], seen, "sites or labels")
-    if "seed" in {*study.set, *row.set, *row.grid, *dict(overrides)}:
-        raise FedsegError("A study sets `seed` itself. Give `seeds`, or --seeds.")
+    for key in _SET_BY_THE_STUDY.keys() & {*study.set, *row.set, *row.grid, *dict(overrides)}:
+        raise FedsegError(f"A study sets `{key}` itself. Give {_SET_BY_THE_STUDY[key]}.")
     cells = []
     for mode, kinds, values in product(row.mode, product(*row.labels.values()), product(*row.grid.values())):
         labels, point = dict(zip(row.labels, kinds, strict=True)), dict(zip(row.grid, values, strict=True))
@@ -98,6 +100,8 @@ def _row_cells(
         plan = job.plan.changed([*changes, *overrides, *([] if federated else [("keep_teacher", True)])], "`set`")
         if not federated and plan.aggregation == "fedprox":
             raise FedsegError(f"FedProx has no meaning in the mode {mode}. Set `aggregation: fedavg` in that row.")
+        for scored in sites.values():
+            require_classes(plan, scored)
         varied = [f"{site} {kind}" for site, kind in labels.items() if len(row.labels[site]) > 1]
         varied += [f"{key} {value}" for key, value in point.items()]
         for title, training in _arrangements(mode, row.sites or seen):
@@ -149,6 +153,16 @@ def _data_digest(site: Site) -> str:
     return _digest(site.folder / name for name in names)
 
 
+def _job_digest(job: Job) -> list[str]:
+    """The files that decide a run beside its plan: the weights that it starts from, and FLARE's configuration."""
+    paths = sorted(job.source.glob("app/config/*.json")) if job.source else []
+    if job.plan.start_from:
+        paths.append(Path(job.plan.start_from))
+    elif job.plan.pretrained:
+        paths.append(Path(job.plan.pretrained, "model.safetensors"))
+    return [_digest([path]) for path in paths if path.is_file()]
+
+
 @cache
 def _code_digest() -> str:
     package = Path(fedseg.__file__).parent
@@ -156,7 +170,7 @@ def _code_digest() -> str:
     return _digest(path for path in sources if not {*path.relative_to(package).parts} & {*_ONLY_PRESENTS})
 
 
-def _digest(paths: Iterator[Path]) -> str:
+def _digest(paths: Iterable[Path]) -> str:
     digest = hashlib.sha256()
     for path in paths:
         digest.update(path.read_bytes())

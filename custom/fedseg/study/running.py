@@ -11,7 +11,7 @@ from fedseg.data.degrade import degrade_site
 from fedseg.data.site import Site
 from fedseg.federation.party import locked
 from fedseg.federation.simulation import simulate
-from fedseg.federation.site_settings import FEATURES_VARIABLE
+from fedseg.federation.site_settings import FEATURES_VARIABLE, require_background
 from fedseg.federation.status import Status
 from fedseg.files import write_atomically
 from fedseg.learning.device import choose_device
@@ -60,6 +60,8 @@ class _Running:
             weights = _trained_weights(folder / MODEL_FILE)
         else:
             sites = {name: self._cached(site) for name, site in self.training.items()}
+            for site in sites.values():
+                require_background(self.plan, site)
             weights = train_unfederated(self.plan, self.model, sites, folder / "state", self._after_round)
             write_atomically(folder / MODEL_FILE, encode_model(self.model.spec, weights, self.frozen))
         self.model.load_weights(weights)

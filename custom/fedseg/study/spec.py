@@ -39,7 +39,7 @@ class Reference(_Section):
 
 class Study(_Section):
     format: int = Field(1, ge=1, le=1)
-    title: str = ""
+    title: str | None = None
     job: str
     seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], OneOrMore, Field(min_length=1)] = [0, 1, 2]
     set: dict[str, Any] = {}
@@ -54,8 +54,11 @@ class Study(_Section):
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        settings = parse_yaml(path.read_bytes(), str(path))
+        if not isinstance(settings, dict):
+            raise FedsegError(f"{path} must hold one `key: value` a line, with at least `job` and `rows`.")
         try:
-            return cls.model_validate(parse_yaml(path.read_bytes(), str(path)))
+            return cls.model_validate(settings)
         except ValidationError as error:
             keys = {*cls.model_fields, *Row.model_fields, *Reference.model_fields}
             refuse_if_any(f"{path} is not a valid study:", validation_problems(error, keys))

@@ -17,4 +17,5 @@ rows:
   - {name: A constant rate, labels: *mixed, set: {schedule: constant}}
   - {name: Weighted by all frames, labels: *mixed, set: {weighting: frames}}
   - {name: Augmented, labels: *mixed, set: {zoom: 1.3, rotation: 20, colour_jitter: 0.2}}
-  - {name: FedEvi, labels: *mixed, set: {aggregation: fedevi}}
+  - {name: "FedEvi's loss", labels: *mixed, set: {evidential: true}}
+  - {name: "FedEvi's loss and weights", labels: *mixed, set: {aggregation: fedevi}}
