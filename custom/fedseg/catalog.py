@@ -31,6 +31,7 @@ LABELLED_LEARNERS = {
     "noise-robust-dice": "fedseg.learning.learners.noise_robust:NoiseRobust",
     "partial-cross-entropy": "fedseg.learning.learners.supervised:PartialCrossEntropy",
     "gated-crf": "fedseg.learning.learners.gated_crf:GatedCRF",
+    "watershed": "fedseg.learning.learners.watershed:Watershed",
     "refit": "fedseg.learning.learners.refit:Refit",
     "points": "fedseg.learning.learners.gated_crf:Points",
     "box-projection": "fedseg.learning.learners.boxes:BoxProjection",

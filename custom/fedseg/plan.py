@@ -82,7 +82,7 @@ class Plan(BaseModel):
     noise_robust_weight: float = Field(0.1, ge=0, description="What the noise-robust Dice term ramps down from.")
     crf_weight: float = Field(0.1, ge=0, description="The weight of the gated CRF.")
     stroke_reach: float | None = Field(
-        None, gt=0, le=1, description="gated-crf: how far, in frame widths, an instrument may reach from its strokes."
+        None, gt=0, le=1, description="How far, in frame widths, an instrument may reach from its strokes."
     )
     pseudo_label_weight: float = Field(1, ge=0, description="What the pseudo-labels' term ramps up to.")
     aggregation: str = Field("fedavg", description=f"One of {', '.join(AGGREGATIONS)}.")

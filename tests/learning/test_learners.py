@@ -13,13 +13,20 @@ from fedseg.learning.evaluation import evaluate
 from fedseg.learning.examples import Examples
 from fedseg.learning.learners.mean_teacher import MeanTeacher, random_boxes
 from fedseg.learning.learners.refit import refitted
+from fedseg.learning.learners.watershed import flooded
 from fedseg.learning.segmenter import Segmenter
 from fedseg.learning.training import Trainer
 from fedseg.model_file import ModelSpec
 from tests.support import CLASSES, assert_same_weights, toy_plan, toy_site
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-KINDS = {"gated-crf": "scribble", "points": "point", "box-projection": "box", "filled-box": "box"}
+KINDS = {
+    "watershed": "scribble",
+    "gated-crf": "scribble",
+    "points": "point",
+    "box-projection": "box",
+    "filled-box": "box",
+}
 every_learner = pytest.mark.parametrize("name", LEARNERS)
 
 
@@ -135,3 +142,21 @@ def test_refit_undoes_a_mask_that_is_too_wide_or_narrow(error):
     drawn[:, 20 - error : 40 + error, 10 - error : 50 + error] = 1
     logits = 6.0 * torch.stack([1 - truth, truth], dim=1)
     assert torch.equal(refitted(drawn, logits, range(3, 6)), truth)
+
+
+@pytest.mark.parametrize("reach", [None, 0.125])
+def test_strokes_flood_up_to_the_edges(reach):
+    truth, strokes = np.zeros((56, 64), np.uint8), np.full((56, 64), 255, np.uint8)
+    truth[:15], truth[34:44] = 1, 2
+    strokes[8], strokes[40] = 1, 2
+    if reach is None:
+        strokes[[20, 50], :9] = 0
+    mask = flooded(np.repeat(80 * truth[..., None], 3, axis=2), strokes, reach)
+    assert (mask == truth).mean() > 0.9
+    assert (mask == truth)[truth > 0].all()
+
+
+def test_strokes_with_nothing_to_stop_them_stay_as_they_are():
+    strokes = np.full((32, 32), 255, np.uint8)
+    strokes[8] = 1
+    assert (flooded(np.zeros((32, 32, 3), np.uint8), strokes, None) == strokes).all()

@@ -12,7 +12,7 @@ from fedseg.errors import FedsegError
 
 ADD_BACKGROUND = (
     "Add a stroke or a few clicks labelled 'background' to each frame, or frames with outlines or boxes. For strokes, "
-    "the plan can instead set `stroke_reach` with `learners.scribble=gated-crf`, as jobs/fedseg_plus does."
+    "the plan can instead set `stroke_reach` with `learners.scribble=watershed`, as jobs/fedseg_plus does."
 )
 NO_BACKGROUND = (
     "the training labels mark no background, so a model would call everything an instrument, and a job refuses the "

@@ -113,7 +113,7 @@ def require_background(plan: Plan, data: CachedSite) -> None:
     split = data.splits["training"]
     used = {index: frame for index, frame in enumerate(split.frames) if plan.learners[frame.annotation] != IGNORE}
     has_strokes = any(frame.annotation is Annotation.SCRIBBLE for frame in used.values())
-    is_inferred = has_strokes and plan.stroke_reach is not None and plan.learners[Annotation.SCRIBBLE] == "gated-crf"
+    is_inferred = has_strokes and plan.stroke_reach and plan.learners[Annotation.SCRIBBLE] in ("gated-crf", "watershed")
     if not is_inferred and lacks_background(used.values(), (split.pixels[index, ..., 3] for index in used)):
         raise SiteError(Failure.BAD_DATA, f"{data.site.folder} cannot be trained on: {NO_BACKGROUND}")
 

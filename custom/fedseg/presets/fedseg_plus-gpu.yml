@@ -14,6 +14,5 @@ rotation: 20
 colour_jitter: 0.2
 dice_weight: 1
 weighting: labelled
-learners: {none: pseudo-label, noisy: refit, scribble: gated-crf}
-crf_weight: 0.3
-stroke_reach: 0.06
+learners: {none: pseudo-label, noisy: refit, scribble: watershed}
+stroke_reach: 0.09

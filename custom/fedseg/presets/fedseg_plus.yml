@@ -8,7 +8,6 @@ learning_rate: 3e-3
 schedule: cosine
 dice_weight: 1
 weighting: labelled
-learners: {none: pseudo-label, noisy: refit, scribble: gated-crf}
-crf_weight: 0.3
-stroke_reach: 0.06
+learners: {none: pseudo-label, noisy: refit, scribble: watershed}
+stroke_reach: 0.09
 compile: false

@@ -10,6 +10,6 @@ scores: dice
 rows:
   - name: Scribbles
     sites: [scribbles-1, scribbles-2, scribbles-3, scribbles-4]
-    grid: {learners.scribble: [partial-cross-entropy, gated-crf]}
+    grid: {learners.scribble: [partial-cross-entropy, gated-crf, watershed]}
   - name: Full masks
     sites: [masks-1, masks-2, masks-3, masks-4]

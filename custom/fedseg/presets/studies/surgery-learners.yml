@@ -7,7 +7,7 @@ rows:
   - name: Ideal
   - name: Scribbles
     labels: {all: scribble}
-    grid: {learners.scribble: [gated-crf, partial-cross-entropy]}
+    grid: {learners.scribble: [watershed, gated-crf, partial-cross-entropy]}
   - name: Noisy
     labels: {all: noisy 0.8}
     grid: {learners.noisy: [refit, noise-robust-dice]}

@@ -85,7 +85,7 @@ noise_robust_weight: 0.1
 # The weight of the gated CRF.
 crf_weight: 0.1
 
-# gated-crf: how far, in frame widths, an instrument may reach from its strokes.
+# How far, in frame widths, an instrument may reach from its strokes.
 stroke_reach: null
 
 # What the pseudo-labels' term ramps up to.

@@ -68,7 +68,7 @@ colour_jitter: 0.0
 dice_weight: 1.0
 
 # The learner for each kind of annotation.
-learners: {"full": "supervised", "none": "pseudo-label", "noisy": "refit", "scribble": "gated-crf", "point": "points", "box": "box-projection"}
+learners: {"full": "supervised", "none": "pseudo-label", "noisy": "refit", "scribble": "watershed", "point": "points", "box": "box-projection"}
 
 # What the mean teacher's term ramps up to.
 consistency_weight: 0.1
@@ -83,10 +83,10 @@ keep_teacher: false
 noise_robust_weight: 0.1
 
 # The weight of the gated CRF.
-crf_weight: 0.3
+crf_weight: 0.1
 
-# gated-crf: how far, in frame widths, an instrument may reach from its strokes.
-stroke_reach: 0.06
+# How far, in frame widths, an instrument may reach from its strokes.
+stroke_reach: 0.09
 
 # What the pseudo-labels' term ramps up to.
 pseudo_label_weight: 1.0
