@@ -11,13 +11,13 @@ from fedseg.data.cache import cache_site
 from fedseg.learning.augmentation import cut_mix
 from fedseg.learning.evaluation import evaluate
 from fedseg.learning.examples import Examples
+from fedseg.learning.flooding import flooded
 from fedseg.learning.learners.mean_teacher import MeanTeacher, random_boxes
 from fedseg.learning.learners.refit import refitted
-from fedseg.learning.learners.watershed import flooded
 from fedseg.learning.segmenter import Segmenter
 from fedseg.learning.training import Trainer
 from fedseg.model_file import ModelSpec
-from tests.support import CLASSES, assert_same_weights, toy_plan, toy_site
+from tests.support import CLASSES, COLOURS, assert_same_weights, toy_plan, toy_site
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 KINDS = {
@@ -151,12 +151,13 @@ def test_strokes_flood_up_to_the_edges(reach):
     strokes[8], strokes[40] = 1, 2
     if reach is None:
         strokes[[20, 50], :9] = 0
-    mask = flooded(np.repeat(80 * truth[..., None], 3, axis=2), strokes, reach)
+    image = torch.tensor(COLOURS[truth] / 255).permute(2, 0, 1)
+    [mask] = flooded(image[None], torch.tensor(strokes)[None], reach).numpy()
     assert (mask == truth).mean() > 0.9
     assert (mask == truth)[truth > 0].all()
 
 
 def test_strokes_with_nothing_to_stop_them_stay_as_they_are():
-    strokes = np.full((32, 32), 255, np.uint8)
-    strokes[8] = 1
-    assert (flooded(np.zeros((32, 32, 3), np.uint8), strokes, None) == strokes).all()
+    strokes = torch.full((1, 32, 32), 255)
+    strokes[:, 8] = 1
+    assert flooded(torch.zeros(1, 3, 32, 32), strokes).equal(strokes)

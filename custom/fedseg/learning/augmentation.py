@@ -1,4 +1,4 @@
-"""Zoom, rotation, colour and feature dropout, on a whole batch at once. All chance comes from the round's seed."""
+"""Zoom, rotation, colour and CutMix, on a whole batch at once. All chance comes from the round's seed."""
 
 from dataclasses import replace
 
@@ -44,14 +44,6 @@ def jitter_colours(examples: Examples, strength: float, random: np.random.Genera
     grey = images.mean(dim=1, keepdim=True)
     images = images + saturation * (images - grey) + contrast * (grey - grey.mean(dim=(2, 3), keepdim=True))
     return replace(examples, images=(images * ((1 + brightness) * (1 + tint / 4))).clamp(0, 1))
-
-
-def drop_features(examples: Examples, share: float, random: np.random.Generator) -> Examples:
-    if examples.features is None:
-        return examples
-    features = examples.features
-    kept = (random.random((*features.shape[:2], 1, 1)) >= share) / np.float32(1 - share)
-    return replace(examples, features=features * upload(kept, features.device).to(features.dtype))
 
 
 def cut_mix(maps: Tensor, boxes: Tensor) -> Tensor:

@@ -7,22 +7,30 @@ import torch
 from torch import Tensor
 
 from fedseg.data.site import UNLABELLED
-from fedseg.learning.augmentation import drop_features, jitter_colours
+from fedseg.learning.augmentation import jitter_colours
 from fedseg.learning.examples import Examples
+from fedseg.learning.flooding import flooded
 from fedseg.learning.learners.mean_teacher import MeanTeacher
+from fedseg.learning.morphology import grown
 
-CONFIDENCE = 0.95
-STRONG_JITTER = STRONG_DROPOUT = 0.5
+SURE_OF_INSTRUMENT, SURE_OF_BACKGROUND = 0.9, 0.95
+MARGIN = 0.025  # In frame widths. This near an instrument, the frame's edges decide, and not the teacher.
+JITTER = 0.2
+START, RAMP = 0.2, 0.25  # Shares of the run.
 
 
 class PseudoLabel(MeanTeacher):
-    """What the teacher is sure of becomes the label of a harder view: pasted together, recoloured, and thinned."""
+    """What the teacher is sure of, flooded up to the frame's edges, labels a view that is pasted and recoloured."""
 
     def prepare(self, examples: Examples, random: np.random.Generator) -> Examples:
         mixed = super().prepare(examples, random)
         confidence, classes = mixed.labels.max(dim=1)
-        labelled = replace(mixed, labels=torch.where(confidence >= CONFIDENCE, classes, UNLABELLED))
-        return drop_features(jitter_colours(labelled, STRONG_JITTER, random), STRONG_DROPOUT, random)
+        instrument = (classes > 0) & (confidence >= SURE_OF_INSTRUMENT)
+        near = grown(instrument, round(MARGIN * classes.shape[-1]))
+        background = (classes == 0) & (confidence >= SURE_OF_BACKGROUND) & ~near
+        labels = flooded(mixed.images, torch.where(instrument | background, classes, UNLABELLED))
+        return jitter_colours(replace(mixed, labels=labels), JITTER, random)
 
     def loss(self, logits: Tensor, examples: Examples, progress: float) -> Tensor:
-        return self.plan.pseudo_label_weight * min(1, 2 * progress) * self.mask_loss(logits, examples)
+        ramp = min(1, max(0, (progress - START) / RAMP))
+        return self.plan.pseudo_label_weight * ramp * self.mask_loss(logits, examples)

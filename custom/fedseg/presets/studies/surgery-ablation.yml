@@ -1,4 +1,4 @@
-# For sites imported with --split 60/15/25.
+# For sites imported with --split 45/30/25.
 title: fedseg_plus at the quick size, one change at a time
 job: fedseg_plus
 set: {image_size: [168, 140]}
