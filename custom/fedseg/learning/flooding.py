@@ -1,5 +1,7 @@
 """Growing marks into masks along a frame's own edges, by watershed. It runs on the host."""
 
+import math
+
 import cv2
 import numpy as np
 import torch
@@ -7,6 +9,8 @@ from torch import Tensor
 
 from fedseg.data.site import UNLABELLED
 from fedseg.learning.examples import upload
+
+_REACH_AT_FULL_LENGTH = 0.12  # Of a stroke as long as the frame is wide.
 
 
 def flooded(images: Tensor, marks: Tensor, reach: float | None = None) -> Tensor:
@@ -20,7 +24,7 @@ def _flood(relief: np.ndarray, marks: np.ndarray, reach: float | None) -> np.nda
     seeds = np.where(marked, marks.astype(np.int32) + 1, 0)
     if reach and marked.any():
         distance = cv2.distanceTransform((seeds <= 1).astype(np.uint8), cv2.DIST_L2, 3)
-        seeds[distance > reach * marks.shape[1]] = 1
+        seeds[distance > _widened(reach, seeds > 1) * marks.shape[1]] = 1
     if not (seeds == 1).any():  # Nothing would stop an instrument from filling the frame.
         return marks
     # OpenCV leaves out the outermost pixels, and marks the lines where floods meet with -1.
@@ -28,6 +32,13 @@ def _flood(relief: np.ndarray, marks: np.ndarray, reach: float | None) -> np.nda
     # On a line, instruments win: their edges are blurred into the tissue.
     beside = cv2.dilate(basins.clip(1).astype(np.uint8), np.ones((3, 3), np.uint8))
     return np.where(basins > 0, basins, beside).astype(np.uint8) - 1
+
+
+def _widened(reach: float, strokes: np.ndarray) -> float:
+    """Long strokes tell of an instrument seen from close by, which is wide too. All lengths are in frame widths."""
+    outlines, _ = cv2.findContours(strokes.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    length = sum(cv2.arcLength(outline, closed=True) for outline in outlines) / 2 / strokes.shape[1]
+    return max(reach, _REACH_AT_FULL_LENGTH * math.sqrt(length))
 
 
 def _relief(images: Tensor) -> Tensor:

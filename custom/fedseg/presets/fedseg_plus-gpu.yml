@@ -15,4 +15,4 @@ colour_jitter: 0.2
 dice_weight: 1
 weighting: labelled
 learners: {none: pseudo-label, noisy: refit, scribble: watershed}
-stroke_reach: 0.09
+stroke_reach: 0.06

@@ -9,5 +9,5 @@ schedule: cosine
 dice_weight: 1
 weighting: labelled
 learners: {none: pseudo-label, noisy: refit, scribble: watershed}
-stroke_reach: 0.09
+stroke_reach: 0.06
 compile: false

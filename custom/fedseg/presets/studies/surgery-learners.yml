@@ -10,7 +10,7 @@ rows:
     grid: {learners.scribble: [watershed, partial-cross-entropy]}
   - name: Scribbles, the gated CRF at its best
     labels: {all: scribble}
-    set: {learners.scribble: gated-crf, crf_weight: 0.3, stroke_reach: 0.06}
+    set: {learners.scribble: gated-crf, crf_weight: 0.3}
   - name: Noisy
     labels: {all: noisy 0.8}
     grid: {learners.noisy: [refit, noise-robust-dice]}

@@ -86,7 +86,7 @@ noise_robust_weight: 0.1
 crf_weight: 0.1
 
 # How far, in frame widths, an instrument may reach from its strokes.
-stroke_reach: 0.09
+stroke_reach: 0.06
 
 # What the pseudo-labels' term ramps up to.
 pseudo_label_weight: 1.0
