@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo poc test quick test-faults lint jobs wheelhouse bench
+.PHONY: install demo poc test quick test-flare test-faults lint jobs wheelhouse bench
 
 install: $(INSTALLED)
 
@@ -17,11 +17,14 @@ demo: install  ## Train four simulated hospitals on synthetic scenes.
 poc: install  ## The same through FLARE's POC mode: a real server and sites, on loopback.
 	PATH="$(CURDIR)/$(BIN):$$PATH" provisioning/poc.sh jobs/fedseg runs/poc
 
-test: lint  ## Everything that CI runs, real FLARE processes included.
-	$(BIN)/pytest -m "not faults" --durations 10
+test: lint  ## Everything that CI runs. FLARE's processes wait a lot, so the other tests run beside them.
+	$(MAKE) --jobs 2 --output-sync --keep-going --old-file lint quick test-flare
 
 quick: lint  ## For daily use: all but the tests that start FLARE.
 	$(BIN)/pytest -m "not flare"
+
+test-flare: install
+	$(BIN)/pytest -m "flare and not faults" --durations 10
 
 test-faults: install  ## The slow rows of the fault table in docs/faults.md.
 	$(BIN)/pytest -m faults --durations 10
