@@ -12,7 +12,15 @@ console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def command_group(summary: str) -> typer.Typer:
-    return typer.Typer(help=summary, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    """Its help is plain text: Rich's panels would add half again to the time that `--help` takes."""
+    return typer.Typer(
+        help=summary,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"max_content_width": 120},
+    )
 
 
 def run(app: typer.Typer) -> None:

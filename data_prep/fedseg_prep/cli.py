@@ -164,7 +164,7 @@ def demo(
 
 
 for command in PAPER_COMMANDS:
-    app.command(rich_help_panel="The papers' data sets")(command)
+    app.command()(command)
 
 
 def main() -> None:
