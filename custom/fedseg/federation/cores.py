@@ -2,16 +2,12 @@
 
 import os
 import shutil
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
 from functools import cached_property
-from itertools import cycle
 from pathlib import Path
 
 import psutil
-from filelock import FileLock, Timeout
 
+from fedseg.federation.turns import Turns
 from fedseg.files import write_atomically
 
 
@@ -35,20 +31,10 @@ class CoreShare:
         share = max(1, available_cores() // max(1, self._sites_alive()))
         return self._fixed_threads or min(share, self._most_threads)
 
-    @contextmanager
-    def turn(self, while_waiting: Callable[[], None]) -> Iterator[None]:
+    @cached_property
+    def turns(self) -> Turns:
         """With more sites than cores, only as many compute at once as there are cores."""
-        for slot in cycle(range(max(1, available_cores() // self.threads))):
-            lock = FileLock(self._folder / f"slot-{slot}.lock")
-            with suppress(Timeout):
-                lock.acquire(blocking=False)
-                break
-            while_waiting()
-            time.sleep(0.02)
-        try:
-            yield
-        finally:
-            lock.release()
+        return Turns(self._folder, self._presence.stem, max(1, available_cores() // self.threads))
 
     def leave(self) -> None:
         self._presence.unlink(missing_ok=True)

@@ -83,12 +83,20 @@ class SiteWork:
         self, round_number: int, accepted_round: int, weights: Weights, stop_if_aborted: Callable[[], None]
     ) -> tuple[Trained, Weights, int]:
         """The answer, the change in the weights, and the steps taken."""
+        frames, floor = len(self.data.splits["training"].frames), self.settings.minimum_frames
+        steps = self.plan.epochs_a_round * self.plan.steps_an_epoch(frames)
         stopwatch = Stopwatch()
-        with stopwatch.part("queue"), self._computing(stop_if_aborted), stopwatch.part("state"):
+
+        def before_step() -> None:
+            stop_if_aborted()
+            with stopwatch.part("queue"):
+                give_way()
+
+        with stopwatch.part("queue"), self._computing(stop_if_aborted, steps) as give_way, stopwatch.part("state"):
             with stopwatch.part("validation"):
                 validation = self._evaluate(weights, "validation") if round_number > 1 else Tally()
             state = self.state.load(accepted_round, self.data.digest)
-            outcome = self._trainer.train_round(round_number, weights, state, stop_if_aborted, stopwatch)
+            outcome = self._trainer.train_round(round_number, weights, state, before_step, stopwatch)
             with stopwatch.part("validation"):
                 _, aleatoric = self._uncertainties()
             with failing_as(Failure.STATE):
@@ -98,7 +106,6 @@ class SiteWork:
             if sum(array.nbytes for array in weights.values()) > _LARGE_MODEL_BYTES:
                 cleanup_memory()  # Or every site on this machine would go on holding its peak while it waits.
         logger.info("%s spent round %d on: %s", self.party.name, round_number, stopwatch)
-        frames, floor = len(self.data.splits["training"].frames), self.settings.minimum_frames
         # A diverged loss is no JSON; the server will refuse the update that goes with it.
         revealed = self._frames_behind_loss(outcome.steps) >= floor and math.isfinite(outcome.loss)
         loss = outcome.loss if revealed else None
@@ -132,10 +139,10 @@ class SiteWork:
         return min(labelled or unlabelled, steps * in_a_batch)
 
     @contextmanager
-    def _computing(self, while_waiting: Callable[[], None]) -> Iterator[None]:
-        with self.cores.turn(while_waiting):
+    def _computing(self, while_waiting: Callable[[], None], steps: int = 0) -> Iterator[Callable[[], None]]:
+        with self.cores.turns.take(while_waiting, steps) as give_way:
             torch.set_num_threads(self.cores.threads)
-            yield
+            yield give_way
 
     def _evaluate(self, weights: Weights, split: str) -> Tally:
         if not self.data.splits[split].frames:

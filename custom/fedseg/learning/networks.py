@@ -25,7 +25,15 @@ def instance_unet(classes: int) -> nn.Module:
 def small_unet(classes: int) -> nn.Module:
     # MONAI's default PReLU stays: with ReLU this network can collapse to all background.
     network = UNet(2, 3, classes, channels=(16, 32, 64, 128, 256), strides=(2, 2, 2, 2), num_res_units=2, norm="batch")
+    network.set_submodule("model.2.0.adn.N", _NarrowBatchNorm(classes))
     return with_quick_prelu(network)
+
+
+class _NarrowBatchNorm(nn.BatchNorm2d):
+    """Channels-last kernels vectorise over channels, so on the CPU they are four times slower with only a few."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input.contiguous() if input.is_cpu and self.num_features < 8 else input)
 
 
 def resized(maps: Tensor, shape: Sequence[int]) -> Tensor:

@@ -14,6 +14,7 @@ from fedseg.catalog import IGNORE, LEARNERS
 from fedseg.data.batches import Batch, batches
 from fedseg.data.cache import CachedSplit
 from fedseg.data.site import Annotation
+from fedseg.learning.adam import Adam
 from fedseg.learning.augmentation import jitter_colours, warp
 from fedseg.learning.examples import Examples
 from fedseg.learning.learners.base import Learner
@@ -77,7 +78,7 @@ class Trainer:
 
         for epoch in range((round_number - 1) * plan.epochs_a_round, round_number * plan.epochs_a_round):
             progress = epoch / (plan.rounds * plan.epochs_a_round)
-            optimizer.param_groups[0]["lr"] = self._learning_rate(round_number, progress)
+            rate = self._learning_rate(round_number, progress)
             for turn in random.permutation(turns) if len(sources) > 1 else turns:
                 before_step()
                 with stopwatch.part("data"):
@@ -85,7 +86,7 @@ class Trainer:
                     examples = self._examples(self.splits[turn], batch, random)
                 with stopwatch.part("steps"):
                     loss = self._loss(examples, batch.rows, progress, random)
-                    self._descend(loss, optimizer, anchor)
+                    self._descend(loss, optimizer, rate, anchor)
                     total_loss += loss.detach()
 
         steps = len(turns) * plan.epochs_a_round
@@ -127,35 +128,24 @@ class Trainer:
         ]
         return torch.stack(terms).sum()
 
-    def _descend(self, loss: Tensor, optimizer: torch.optim.Optimizer, anchor: list[Tensor] | None) -> None:
+    def _descend(self, loss: Tensor, optimizer: Adam, rate: float, anchor: list[Tensor] | None) -> None:
         """Nothing here waits for a GPU, so the next batch is drawn and uploaded while it works on this one."""
         loss.backward()
         for parameter, start in zip(self._parameters, anchor or (), strict=False):
             if parameter.grad is not None:  # The gradient of FedProx's mu / 2 |w - w_global|^2.
                 parameter.grad.add_(parameter.detach() - start, alpha=self.plan.proximal_weight)
-        optimizer.step()
-        optimizer.zero_grad()
+        optimizer.step(rate)
         for learner in self.learners.values():
             learner.after_step()
 
-    def _restore(self, round_number: int, state: State) -> torch.optim.Optimizer:
-        plan = self.plan
+    def _restore(self, round_number: int, state: State) -> Adam:
         for kind, learner in self.learners.items():
             learner.round_number = round_number
             learner.start_round(_section(state, kind))
-        optimizer = torch.optim.Adam(
-            self._parameters, betas=plan.adam_betas, weight_decay=plan.weight_decay, fused=True
-        )
-        for name, parameter in self.model.network.named_parameters():
-            for key, saved in _section(state, f"adam/{name}").items():
-                # Fused Adam walks raw memory, so a moment must be laid out as its parameter is.
-                like = torch.empty((), device=parameter.device) if key == "step" else torch.empty_like(parameter)
-                optimizer.state[parameter][key] = like.copy_(saved)
-        return optimizer
+        return Adam(self.plan, self.model.network, _section(state, "adam"))
 
-    def _state(self, optimizer: torch.optim.Optimizer) -> State:
-        sections = {f"adam/{name}": optimizer.state[value] for name, value in self.model.network.named_parameters()}
-        sections |= {kind.value: learner.state() for kind, learner in self.learners.items()}
+    def _state(self, optimizer: Adam) -> State:
+        sections = {"adam": optimizer.state} | {kind.value: learner.state() for kind, learner in self.learners.items()}
         return {
             f"{section}/{key}": tensor.cpu().numpy().copy()
             for section, tensors in sections.items()
