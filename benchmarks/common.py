@@ -63,7 +63,7 @@ def simulate(data: Path, out: Path, overrides: list[str], watch_memory: bool = F
                     words = " ".join(process.cmdline())
                     party = site[1] if (site := re.search(r"--client (\S+)", words)) else "server"
                     peaks[party] = max(peaks[party], anonymous_megabytes(process))
-            time.sleep(0.1)
+            time.sleep(0.25)
     if running.returncode:
         sys.exit("fedseg simulate failed.")
     results = json.loads((out / "results.json").read_text())

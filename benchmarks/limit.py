@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from fedseg.federation.cores import available_cores
 from fedseg.learning.networks import small_unet
-from fedseg.learning.tuning import reuse_freed_memory
+from fedseg.memory import reuse_freed_memory
 
 
 def work(steps: int, rounds: int, threads: int, precision: str, compiled: bool, barrier: Barrier) -> None:

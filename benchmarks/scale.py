@@ -38,13 +38,13 @@ def sites() -> None:
         with TemporaryDirectory() as scratch:
             for number in range(1, count + 1):
                 synthetic_site(Path(scratch, f"sites/site-{number}"), 1, 8)
-            overrides = ["network=unet", "image_size=[32,32]", "rounds=2", "local_epochs=1", "compile=false"]
+            overrides = ["network=unet", "image_size=[32,32]", "rounds=3", "local_epochs=1", "compile=false"]
             run = simulate(Path(scratch, "sites"), Path(scratch, "run"), overrides, watch_memory=True)
             size = Path(scratch, "run/model.safetensors").stat().st_size / 1e6
         busy = fmean(timing["processor"] for timing in run.timings("server"))
         print(
             f"{count} sites: {busy:.1f} s of processor time a round and {run.peak_megabytes['server']:.0f} MB "
-            f"at the server, {2 * count * size:.0f} MB sent a round",
+            f"at the server, {run.peak_megabytes['site-1']:.0f} MB at a site, {2 * count * size:.0f} MB sent a round",
             flush=True,
         )
 

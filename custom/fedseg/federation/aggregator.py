@@ -1,6 +1,7 @@
 """Federated averaging that is flat in memory, blind to arrival order, and strict about what it takes."""
 
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from nvflare.apis.dxo import DXO, DataKind, from_shareable
 from nvflare.apis.fl_context import FLContext
 from nvflare.apis.shareable import Shareable
 from nvflare.app_common.abstract.aggregator import Aggregator
+from safetensors import safe_open
 
 from fedseg.aggregation import SiteWeights, normalised
 from fedseg.federation.protocol import Refused, Trained, read_answer
@@ -57,17 +59,16 @@ class FedAvgAggregator(Aggregator):
         return normalised({site: self.site_weights[site] for site in self._accepted})
 
     def aggregate(self, fl_ctx: FLContext) -> Shareable:
-        """The global model plus the spooled updates, summed one at a time, in name order and in float64."""
-        shares = self.shares
-        total = {name: array.astype(np.float64) for name, array in self._weights.items()}
-        for site in sorted(shares):
-            for name, change in safetensors.numpy.load_file(self._spool / site).items():
-                total[name] += np.float64(shares[site]) * change.astype(np.float64)
-        # A site's privacy filter can push a variance below zero, and its square root would ruin the model.
-        average = {
-            name: (array.clip(min=0) if name.endswith("running_var") else array).astype(np.float32)
-            for name, array in total.items()
-        }
+        """The global model plus the spooled updates, summed one array at a time, in name order and in float64."""
+        shares, average = self.shares, {}
+        with ExitStack() as files:
+            updates = {site: files.enter_context(safe_open(self._spool / site, "numpy")) for site in sorted(shares)}
+            for name, array in self._weights.items():
+                total = array.astype(np.float64)
+                for site, update in updates.items():
+                    total += np.multiply(update.get_tensor(name), shares[site], dtype=np.float64)
+                # A site's privacy filter can push a variance below zero, and its square root would ruin the model.
+                average[name] = (total.clip(min=0) if name.endswith("running_var") else total).astype(np.float32)
         return DXO(DataKind.WEIGHTS, average).to_shareable()
 
     def reset(self, fl_ctx: FLContext) -> None:

@@ -9,7 +9,6 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Literal
 
 import torch
-from nvflare.fuel.utils.memory_utils import cleanup_memory
 
 from fedseg.catalog import AGGREGATIONS
 from fedseg.data.cache import CachedSite, cache_site
@@ -29,6 +28,7 @@ from fedseg.federation.site_state import SiteState
 from fedseg.imports import lasting_imports
 from fedseg.learning.device import choose_device, describe
 from fedseg.learning.tuning import Tuning
+from fedseg.memory import return_freed_memory
 from fedseg.model_file import ModelSpec, Weights, encode_model
 from fedseg.plan import Plan
 from fedseg.scores import Tally
@@ -97,14 +97,14 @@ class SiteWork:
                 validation = self._evaluate(weights, "validation") if round_number > 1 else Tally()
             state = self.state.load(accepted_round, self.data.digest)
             outcome = self._trainer.train_round(round_number, weights, state, before_step, stopwatch)
+            del state
             with stopwatch.part("validation"):
                 _, aleatoric = self._uncertainties()
             with failing_as(Failure.STATE):
                 self.state.save(outcome.state, round_number, accepted_round, self.data.digest)
-            del state
             outcome.state.clear()
             if sum(array.nbytes for array in weights.values()) > _LARGE_MODEL_BYTES:
-                cleanup_memory()  # Or every site on this machine would go on holding its peak while it waits.
+                return_freed_memory()  # Or every site on this machine would go on holding its peak while it waits.
         logger.info("%s spent round %d on: %s", self.party.name, round_number, stopwatch)
         # A diverged loss is no JSON; the server will refuse the update that goes with it.
         revealed = self._frames_behind_loss(outcome.steps) >= floor and math.isfinite(outcome.loss)

@@ -1,5 +1,6 @@
 """Torch's fused Adam, with moments that are saved and restored by name."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam  # The class around it imports the whole compiler, which costs each site seconds.
@@ -12,7 +13,7 @@ _KEPT = ("step", "exp_avg", "exp_avg_sq")
 class Adam:
     """`state` has the keys `PARAMETER/step`, `PARAMETER/exp_avg` and `PARAMETER/exp_avg_sq`."""
 
-    def __init__(self, plan: Plan, network: nn.Module, saved: dict[str, Tensor]) -> None:
+    def __init__(self, plan: Plan, network: nn.Module, saved: dict[str, np.ndarray]) -> None:
         self._plan = plan
         self._parameters = dict(network.named_parameters())
         self.state: dict[str, Tensor] = {}
@@ -21,7 +22,7 @@ class Adam:
                 # The fused kernel walks raw memory, so a moment must be laid out as its parameter is.
                 self.state[f"{name}/{key}"] = parameter.new_zeros(()) if key == "step" else torch.zeros_like(parameter)
         for key, value in saved.items():
-            self.state[key].copy_(value)
+            self.state[key].copy_(torch.from_numpy(value))
 
     @torch.no_grad()
     def step(self, learning_rate: float) -> None:

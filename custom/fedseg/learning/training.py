@@ -19,7 +19,8 @@ from fedseg.learning.augmentation import jitter_colours, warp
 from fedseg.learning.examples import Examples
 from fedseg.learning.learners.base import Learner
 from fedseg.learning.segmenter import Segmenter
-from fedseg.learning.tuning import Tuning, reuse_freed_memory
+from fedseg.learning.tuning import Tuning
+from fedseg.memory import reuse_freed_memory
 from fedseg.model_file import Weights
 from fedseg.plan import Plan
 from fedseg.stopwatch import Stopwatch
@@ -54,7 +55,6 @@ class Trainer:
         self.tuning = Tuning.choose(plan, model.device, sum(len(split.frames) for split in splits))
         self._forward = torch.compile(model, dynamic=False) if self.tuning.compiled else model
         self._parameters = list(model.network.parameters())
-        reuse_freed_memory()
 
     def train_round(
         self,
@@ -66,6 +66,7 @@ class Trainer:
     ) -> Outcome:
         """Rounds count from 1. `before_step` may raise to stop the round."""
         plan, stopwatch = self.plan, stopwatch or Stopwatch()
+        reuse_freed_memory()
         self.model.load_weights(weights)
         self.model.train()
         optimizer = self._restore(round_number, state)
@@ -141,7 +142,7 @@ class Trainer:
     def _restore(self, round_number: int, state: State) -> Adam:
         for kind, learner in self.learners.items():
             learner.round_number = round_number
-            learner.start_round(_section(state, kind))
+            learner.start_round({key: torch.tensor(value) for key, value in _section(state, kind).items()})
         return Adam(self.plan, self.model.network, _section(state, "adam"))
 
     def _state(self, optimizer: Adam) -> State:
@@ -157,6 +158,6 @@ def _joined(parts: list[Tensor]) -> Tensor:
     return (torch.cat(parts) if len(parts) > 1 else parts[0]).contiguous(memory_format=torch.channels_last)
 
 
-def _section(state: State, name: str) -> dict[str, Tensor]:
+def _section(state: State, name: str) -> State:
     prefix = f"{name}/"
-    return {key.removeprefix(prefix): torch.tensor(value) for key, value in state.items() if key.startswith(prefix)}
+    return {key.removeprefix(prefix): value for key, value in state.items() if key.startswith(prefix)}

@@ -1,9 +1,7 @@
-"""What a plan's `precision` and `compile` come to at one site, and the allocator's settings."""
+"""What a plan's `precision` and `compile` come to at one site."""
 
-import ctypes
 import math
 import os
-import platform
 import shutil
 import sysconfig
 from dataclasses import dataclass
@@ -35,14 +33,6 @@ class Tuning:
             bfloat16=has_bfloat16(device) if plan.precision == "auto" else plan.precision == "bfloat16",
             compiled=repays and _can_compile(device) if plan.compile == "auto" else plan.compile,
         )
-
-
-def reuse_freed_memory() -> None:
-    """glibc hands large blocks back to the system at once, so that every step pays for thousands of page faults."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3  # mallopt(3)
-        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 29)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 1 << 25)
 
 
 def _can_compile(device: torch.device) -> bool:
