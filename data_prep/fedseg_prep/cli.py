@@ -100,7 +100,7 @@ def degrade(
     ] = None,
     seed: Annotated[int, Option(min=0, metavar="N", help="Decides which masks change, and how.")] = 0,
 ) -> None:
-    """Copy a site, with simulated imperfect annotations in place of its full training masks."""
+    """Copy a site, with simulated imperfect annotations. They replace its full training masks."""
     from fedseg.data import degrade as simulated
     from fedseg.data.site import Annotation, Site
     from fedseg_prep.contact_sheet import write_contact_sheet
@@ -132,7 +132,7 @@ def degrade(
 
 @app.command()
 def check(site: SiteArgument) -> None:
-    """Read every frame and label of a site, and name all that is wrong."""
+    """Name all that is wrong with a site. Reads every frame and label."""
     from fedseg.data.site import Site
     from fedseg_prep.inspection import inspect_site
     from fedseg_prep.summary import background_warnings, print_summary
@@ -147,7 +147,7 @@ def demo(
     out: Annotated[Path, Option(metavar="DIR", help="Gets site-1, site-2 and so on: new, or empty.")],
     sites: Annotated[int, Option(min=1, metavar="N", help="How many sites to draw.")] = 4,
 ) -> None:
-    """Draw site folders of synthetic scenes, to try fedseg without data."""
+    """Draw site folders of synthetic scenes. With them you can try fedseg without data."""
     from fedseg.data.demo import write_demo_site
     from fedseg.files import staged_folder
     from fedseg_prep.contact_sheet import CONTACT_SHEET, write_contact_sheet

@@ -5,9 +5,17 @@ from fedseg.cli import deploying, studying, training, using
 
 app = terminal.command_group("Train one surgical instrument segmentation model across hospitals, with NVIDIA FLARE.")
 for command in (
-    *(training.simulate, training.job, studying.study),
-    *(using.predict, using.evaluate, using.review, using.export),
-    *(deploying.provision, deploying.site, deploying.submit, deploying.follow),
+    training.simulate,
+    training.job,
+    studying.study,
+    using.predict,
+    using.evaluate,
+    using.review,
+    using.export,
+    deploying.provision,
+    deploying.site,
+    deploying.submit,
+    deploying.follow,
 ):
     app.command()(command)
 

@@ -42,7 +42,7 @@ def site(
     ] = None,
     offline: Annotated[bool, typer.Option("--offline", help="Do not check the connection to the server.")] = False,
 ) -> None:
-    """Make a kit ready: apply the policy, record the data, and check data, device and connection."""
+    """Make a kit ready. Applies the policy, records the data, and checks data, device and connection."""
     from fedseg.federation.deployment.joining import set_up
     from fedseg.federation.deployment.kit import Kit
 
@@ -65,7 +65,7 @@ def submit(
     retries: Annotated[int, typer.Option(min=0, help="How often to submit again after a process has died.")] = 3,
     patience: Patience = 120,
 ) -> None:
-    """Run a job on real kits: submit it, show progress, and download the results."""
+    """Run a job on real kits. Submits it, shows progress, and downloads the results."""
     from fedseg.cli.progress import RunDisplay
     from fedseg.federation.deployment.submission import Submission, admin_session
     from fedseg.federation.job import Job
@@ -82,7 +82,7 @@ def follow(
     out: Annotated[Path, typer.Option(metavar="RUN", help="Where results go.")],
     patience: Patience = 120,
 ) -> None:
-    """Show the progress of a job that was submitted in another way, and download its results."""
+    """Follow a job that was submitted in another way. Shows its progress, and downloads its results."""
     from fedseg.cli.progress import RunDisplay
     from fedseg.federation.deployment import following
     from fedseg.federation.deployment.submission import admin_session

@@ -27,7 +27,7 @@ def study(
     tables: Annotated[bool, typer.Option("--tables", help="Write tables from finished runs, and make none.")] = False,
     device: Annotated[str, typer.Option(help=DEVICE_HELP)] = "auto",
 ) -> None:
-    """Run a grid of settings, labels, modes and seeds, and write its tables and plots."""
+    """Run a grid of settings, labels, modes and seeds. Writes its tables and plots."""
     from fedseg.plan import parse_override
     from fedseg.study.cells import cells_of, read_sites, runs_of
     from fedseg.study.outcome import Outcome

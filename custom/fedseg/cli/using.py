@@ -45,7 +45,7 @@ def predict(
     ] = False,
     device: Device = "auto",
 ) -> None:
-    """Segment images or video: one PNG of class indices for each frame, at its own size."""
+    """Segment images or video. Writes one PNG of class indices for each frame, at its own size."""
     from fedseg.inference.predicting import OVERLAYS, other_files, predict_files
     from fedseg.report.wording import counted
 
@@ -92,7 +92,7 @@ def review(
     ] = False,
     device: Device = "auto",
 ) -> None:
-    """Find the labels most likely to be wrong and the frames most worth labelling, and pre-annotate them for CVAT."""
+    """Find doubtful labels, and the frames most worth labelling. Pre-annotates them for CVAT."""
     from fedseg.inference.review.reviewing import CVAT, PAGE, RANKING, review_site
     from fedseg.inference.review.width import Width
 
@@ -108,7 +108,7 @@ def export(
     out: Annotated[Path, typer.Option(help="A new .onnx file, or a new folder for a bundle.")],
     format: Annotated[Format, typer.Option(help="An ONNX file, or a MONAI bundle.")] = Format.ONNX,
 ) -> None:
-    """Write a model for programs that have no fedseg: as ONNX, or as a MONAI bundle."""
+    """Write a model as ONNX, or as a MONAI bundle. Either runs without fedseg."""
     from fedseg.inference.export.bundle import export_bundle
     from fedseg.inference.export.onnx_file import export_onnx
 

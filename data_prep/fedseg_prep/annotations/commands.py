@@ -11,7 +11,7 @@ from fedseg_prep.annotations.choices import Empty, Interpolated
 from fedseg_prep.options import DEFAULT_SPLIT, Classes, CropBorders, Group, Into, Skip, SplitOption
 
 READERS = {
-    "cvat": ("cvat:read_cvat", "Import a CVAT export: XML for images or for video, or segmentation masks."),
+    "cvat": ("cvat:read_cvat", "Import a CVAT export. It may be XML for images or for video, or segmentation masks."),
     "coco": ("coco:read_coco", "Import COCO annotations: polygons, run lengths and boxes."),
     "labelme": ("labelme:read_labelme", "Import LabelMe's JSON files."),
 }
