@@ -11,6 +11,15 @@ from fedseg.federation.protocol import ANSWERS, Refused, read_answer
 from fedseg.federation.status import Interrupted
 
 _LOST = "its process or its connection was lost"
+_LONGEST_PAUSE = 5
+
+
+def pause_between_requests(shortest: float, waited: float) -> float:
+    """For idle sites, once a task has been open for `waited` seconds. It delays the next task by 5% at most.
+
+    At a fixed pace their requests would cost the server the number of sites times the length of a round.
+    """
+    return max(shortest, min(_LONGEST_PAUSE, (waited - 10) / 20))
 
 
 class Poll:

@@ -10,6 +10,7 @@ from natsort import natsorted
 from nvflare.apis.client import Client
 from nvflare.apis.controller_spec import ClientTask, Task, TaskCompletionStatus
 from nvflare.apis.dxo import DXO, DataKind
+from nvflare.apis.fl_constant import FLContextKey
 from nvflare.apis.fl_context import FLContext
 from nvflare.apis.shareable import Shareable
 from nvflare.apis.signal import Signal
@@ -24,7 +25,7 @@ from fedseg.federation.aggregator import SITE_KEY
 from fedseg.federation.bundling import refuse_shadowing
 from fedseg.federation.liveness import Liveness, undeployed_sites
 from fedseg.federation.party import Party, locked
-from fedseg.federation.poll import Poll
+from fedseg.federation.poll import Poll, pause_between_requests
 from fedseg.federation.protocol import Refused, TaskName
 from fedseg.federation.server_run import ServerRun
 from fedseg.federation.status import STATS_GROUP, Interrupted, StatusBoard
@@ -178,20 +179,26 @@ class SegmentationScatterAndGather(ScatterAndGather):
         protocol.attach(self._run.instructions(round_number), task.data)
         task.timeout, task.result_received_cb = timeout, self._receive
         self.broadcast(task, fl_ctx, self._poll.awaited, min_responses=0)
-
-        can_ping = not Party.of(fl_ctx).is_simulated  # A simulated site may have no process between its tasks.
-        while task.completion_status is None:
-            if self._abort_signal.triggered:
-                self.cancel_task(task, TaskCompletionStatus.ABORTED)
-            elif can_ping and self._liveness.all_lost(self._poll.awaited, fl_ctx):
-                self.cancel_task(task, TaskCompletionStatus.CLIENT_DEAD)
-            time.sleep(self._task_check_period)
+        self._wait_for(task, fl_ctx)
         with task.cb_lock:  # An answer that arrived at the last moment may still be on its way in.
             self._stop_if_aborted()
             if task.completion_status == TaskCompletionStatus.ERROR:
                 raise task.exception
             if task.completion_status == TaskCompletionStatus.CLIENT_DEAD:
                 self._poll.give_up()
+
+    def _wait_for(self, task: Task, fl_ctx: FLContext) -> None:
+        can_ping = not Party.of(fl_ctx).is_simulated  # A simulated site may have no process between its tasks.
+        pacing = fl_ctx.get_prop(FLContextKey.RUNNER).config  # FLARE tells each idle site its interval anew.
+        began, shortest = time.monotonic(), pacing.task_request_interval
+        while task.completion_status is None:
+            pacing.task_request_interval = pause_between_requests(shortest, time.monotonic() - began)
+            if self._abort_signal.triggered:
+                self.cancel_task(task, TaskCompletionStatus.ABORTED)
+            elif can_ping and self._liveness.all_lost(self._poll.awaited, fl_ctx):
+                self.cancel_task(task, TaskCompletionStatus.CLIENT_DEAD)
+            time.sleep(self._task_check_period)
+        pacing.task_request_interval = shortest
 
     def _receive(self, client_task: ClientTask, fl_ctx: FLContext) -> None:
         site, name = client_task.client.name, client_task.task.name
