@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+FEDERATION_TESTS := tests/deployment tests/federation
 
-.PHONY: install demo poc test quick test-flare test-faults lint jobs wheelhouse bench
+.PHONY: install demo poc test test-federation test-rest quick test-flare test-faults lint jobs wheelhouse bench
 
 install: $(INSTALLED)
 
@@ -17,8 +18,14 @@ demo: install  ## Train four simulated hospitals on synthetic scenes.
 poc: install  ## The same through FLARE's POC mode: a real server and sites, on loopback.
 	PATH="$(CURDIR)/$(BIN):$$PATH" provisioning/poc.sh jobs/fedseg runs/poc
 
-test: lint  ## Everything that CI runs. FLARE's processes wait a lot, so the other tests run beside them.
-	$(MAKE) --jobs 2 --output-sync --keep-going --old-file lint quick test-flare
+test: lint  ## Everything that CI runs, in two halves of about the same length.
+	$(MAKE) --jobs 2 --output-sync --keep-going test-federation test-rest
+
+test-federation: install
+	$(BIN)/pytest -m "not faults" --durations 10 $(FEDERATION_TESTS)
+
+test-rest: install
+	$(BIN)/pytest -m "not faults" --durations 10 $(addprefix --ignore ,$(FEDERATION_TESTS))
 
 quick: lint  ## For daily use: all but the tests that start FLARE.
 	$(BIN)/pytest -m "not flare"
