@@ -10,6 +10,7 @@ from math import ceil
 from pathlib import Path
 from statistics import fmean, median
 from tempfile import TemporaryDirectory
+from typing import Annotated
 
 import torch
 import typer
@@ -99,7 +100,9 @@ def compare_whole_runs(data: Path, work: Path) -> None:
     print(f"fedseg takes {ours.seconds / seconds:.2f} times as long.")
 
 
-def main(data: Path | None = None, rounds: int = 4, whole: bool = False, passes: int = 1) -> None:
+def main(
+    data: Path | None = None, rounds: int = 4, whole: bool = False, passes: Annotated[int, typer.Option(min=1)] = 1
+) -> None:
     """--data is the surgery benchmark's four sites. Without it, synthetic sites of the same sizes stand in.
 
     On a machine whose speed drifts, give several --passes: the contenders run in turn, and their rounds are pooled.

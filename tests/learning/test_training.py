@@ -3,6 +3,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from monai.networks.nets import UNet
 from torch import nn
 
 from fedseg.catalog import NETWORKS
@@ -10,6 +11,7 @@ from fedseg.data.cache import cache_site
 from fedseg.errors import FedsegError
 from fedseg.learning import device, tuning
 from fedseg.learning.learners.supervised import Supervised
+from fedseg.learning.networks import small_unet
 from fedseg.learning.prelu import QuickPReLU
 from fedseg.learning.pretrained import first_weights
 from fedseg.learning.segmenter import Segmenter
@@ -86,6 +88,16 @@ def test_quick_prelu_is_prelu(slope):
         output = layer(values)
         found.append([output, *torch.autograd.grad(output.sin().sum(), [values, layer.weight])])
     torch.testing.assert_close(*found)
+
+
+def test_the_tuned_small_unet_is_monais():
+    torch.manual_seed(0)
+    ours = small_unet(2).to(memory_format=torch.channels_last)
+    stock = UNet(2, 3, 2, (16, 32, 64, 128, 256), (2, 2, 2, 2), num_res_units=2, norm="batch")
+    stock.load_state_dict(ours.state_dict())
+    frames = torch.randn(2, 3, 64, 48)
+    torch.testing.assert_close(ours(frames), stock(frames), atol=1e-3, rtol=1e-3)
+    torch.testing.assert_close(ours.state_dict(), stock.state_dict(), atol=1e-3, rtol=1e-3)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch that cannot use a GPU")

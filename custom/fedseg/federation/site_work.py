@@ -28,7 +28,7 @@ from fedseg.federation.site_state import SiteState
 from fedseg.imports import lasting_imports
 from fedseg.learning.device import choose_device, describe
 from fedseg.learning.tuning import Tuning
-from fedseg.memory import return_freed_memory
+from fedseg.memory import return_freed_memory, reuse_freed_memory
 from fedseg.model_file import ModelSpec, Weights, encode_model
 from fedseg.plan import Plan
 from fedseg.scores import Tally
@@ -87,12 +87,17 @@ class SiteWork:
         steps = self.plan.epochs_a_round * self.plan.steps_an_epoch(frames)
         stopwatch = Stopwatch()
 
-        def before_step() -> None:
-            stop_if_aborted()
-            with stopwatch.part("queue"):
-                give_way()
+        with (
+            stopwatch.part("queue"),
+            self._computing(weights, stop_if_aborted, steps) as give_way,
+            stopwatch.part("state"),
+        ):
 
-        with stopwatch.part("queue"), self._computing(stop_if_aborted, steps) as give_way, stopwatch.part("state"):
+            def before_step() -> None:
+                stop_if_aborted()
+                with stopwatch.part("queue"):
+                    give_way()
+
             with stopwatch.part("validation"):
                 validation = self._evaluate(weights, "validation") if round_number > 1 else Tally()
             state = self.state.load(accepted_round, self.data.digest)
@@ -103,8 +108,6 @@ class SiteWork:
             with failing_as(Failure.STATE):
                 self.state.save(outcome.state, round_number, accepted_round, self.data.digest)
             outcome.state.clear()
-            if sum(array.nbytes for array in weights.values()) > _LARGE_MODEL_BYTES:
-                return_freed_memory()  # Or every site on this machine would go on holding its peak while it waits.
         logger.info("%s spent round %d on: %s", self.party.name, round_number, stopwatch)
         # A diverged loss is no JSON; the server will refuse the update that goes with it.
         revealed = self._frames_behind_loss(outcome.steps) >= floor and math.isfinite(outcome.loss)
@@ -115,12 +118,12 @@ class SiteWork:
         return answer, outcome.weights, outcome.steps
 
     def measure(self, surrogate: Weights, stop_if_aborted: Callable[[], None]) -> Measured:
-        with self._computing(stop_if_aborted):
+        with self._computing(surrogate, stop_if_aborted):
             self._model.load_weights(surrogate)
             return Measured(epistemic=self._uncertainties()[0])
 
     def score(self, models: dict[int, Weights], stop_if_aborted: Callable[[], None]) -> Scored:
-        with self._computing(stop_if_aborted):
+        with self._computing(models[max(models)], stop_if_aborted):
             validation = self._evaluate(models[max(models)], "validation")
             test = {number: self._evaluate(weights, "test") for number, weights in models.items()}
         self.state.save_scores({number: tally.scores(self.plan.classes) for number, tally in test.items()})
@@ -139,10 +142,17 @@ class SiteWork:
         return min(labelled or unlabelled, steps * in_a_batch)
 
     @contextmanager
-    def _computing(self, while_waiting: Callable[[], None], steps: int = 0) -> Iterator[Callable[[], None]]:
+    def _computing(
+        self, weights: Weights, while_waiting: Callable[[], None], steps: int = 0
+    ) -> Iterator[Callable[[], None]]:
+        """A large model never waits with its memory: every site on this machine would hold its peak at once."""
+        is_large = sum(array.nbytes for array in weights.values()) > _LARGE_MODEL_BYTES
         with self.cores.turns.take(while_waiting, steps) as give_way:
             torch.set_num_threads(self.cores.threads)
-            yield give_way
+            reuse_freed_memory()
+            yield (lambda: None) if is_large else give_way
+            if is_large:
+                return_freed_memory()
 
     def _evaluate(self, weights: Weights, split: str) -> Tally:
         if not self.data.splits[split].frames:

@@ -15,7 +15,7 @@ class Adam:
 
     def __init__(self, plan: Plan, network: nn.Module, saved: dict[str, np.ndarray]) -> None:
         self._plan = plan
-        self._parameters = dict(network.named_parameters())
+        self._parameters = {name: value for name, value in network.named_parameters() if value.requires_grad}
         self.state: dict[str, Tensor] = {}
         for name, parameter in self._parameters.items():
             for key in _KEPT:

@@ -55,6 +55,7 @@ class Trainer:
         self.tuning = Tuning.choose(plan, model.device, sum(len(split.frames) for split in splits))
         self._forward = torch.compile(model, dynamic=False) if self.tuning.compiled else model
         self._parameters = list(model.network.parameters())
+        reuse_freed_memory()
 
     def train_round(
         self,
@@ -66,7 +67,6 @@ class Trainer:
     ) -> Outcome:
         """Rounds count from 1. `before_step` may raise to stop the round."""
         plan, stopwatch = self.plan, stopwatch or Stopwatch()
-        reuse_freed_memory()
         self.model.load_weights(weights)
         self.model.train()
         optimizer = self._restore(round_number, state)

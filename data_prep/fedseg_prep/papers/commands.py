@@ -35,7 +35,7 @@ def endovis17(
     ] = None,
     seed: Annotated[int, Option(min=0, metavar="N", help="Decides which masks change, and how.")] = 0,
 ) -> None:
-    """Import EndoVis17 as four sites. One keeps full masks; the others get simulated scarce, noisy or scribbled ones."""
+    """Import EndoVis17 as four sites. One keeps full masks, and three get simulated imperfect annotations."""
     from fedseg_prep.papers.endovis17.download import INSTRUMENTS
     from fedseg_prep.papers.endovis17.sites import import_sites, paper_degradations
     from fedseg_prep.papers.endovis17.tasks import TASKS
